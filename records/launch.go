@@ -1,27 +1,50 @@
 package records
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
-// Launch says what a container runs. Set either Args or Shell.
+// ErrInvalidLaunch marks a launch that can never start as it is written:
+// another container would not help.
+var ErrInvalidLaunch = errors.New("invalid launch")
+
+// Launch says what a container runs. Set Args, Shell or Raw.
+//
+// No text may hold a NUL byte. As Linux demands, each argument, variable and
+// script must be shorter than 128 KiB; together they may take 1 MiB. They are
+// written into the node's launch script, which can end up in the logs: use
+// Secrets for secrets.
 type Launch struct {
-	// Args is the program and its arguments. They arrive byte for byte.
+	// Args is the program and its arguments. They arrive byte for byte, and
+	// the program is the container's own process, so signals reach it.
 	Args []string
-	// Shell is text for bash, in which YARN first expands <LOG_DIR>, <CPS> and {{VAR}}.
+	// Shell is a bash script, which arrives byte for byte. Args, if any, are
+	// its "$@". The log directory is "${LOG_DIRS%%,*}".
 	Shell string
+	// Raw is a command as Hadoop's Java client sends it. The node expands
+	// <LOG_DIR>, <CPS> and {{VAR}}, joins the words with spaces, and has bash
+	// parse the text twice. Nothing is quoted and output is not redirected.
+	// A Docker image's own entry point takes its arguments only from Raw.
+	Raw []string
 
-	// Env holds variables whose values arrive byte for byte. They are written
-	// into the launch script, which can end up in the logs: use Secrets for secrets.
+	// Env holds variables whose values arrive byte for byte. Names are those
+	// that a shell allows, less the ones that bash or the node must set
+	// themselves, such as UID, PWD and CONTAINER_ID.
 	Env map[string]string
-	// ExpandedEnv holds variables in whose values YARN and the shell expand
-	// <LOG_DIR>, <CPS>, {{VAR}} and $VAR.
+	// ExpandedEnv holds variables in whose values the node expands <LOG_DIR>,
+	// <CPS> and {{VAR}} and deletes any other "}}". Then bash reads each as it
+	// does text in double quotes, as in "$PWD/bin:$PATH".
 	ExpandedEnv map[string]string
 
 	// Files are fetched by the node and linked into the working directory,
-	// each under its key.
+	// each under its key: a relative path such as "model" or "lib/app.so".
+	// A node links a file only once, so two keys may not name the same one.
 	Files map[string]LocalResource
 
-	// Stdout and Stderr name files in the container's log directory.
-	// Empty means "stdout" and "stderr".
+	// Stdout and Stderr name files in the container's log directory, or
+	// elsewhere if they start with a slash. Empty means "stdout" and "stderr".
+	// They are appended to, so a retry or a restart keeps earlier output.
 	Stdout, Stderr string
 
 	// Tokens and Secrets are added to the credentials that the container gets.
@@ -31,7 +54,8 @@ type Launch struct {
 
 	// ServiceData goes to the node's auxiliary services, by name.
 	ServiceData map[string]Secret
-	// ACLs say who may read the logs.
+	// ACLs say who may read the logs. A node keeps those of the first container
+	// that the application starts on it.
 	ACLs ACLs
 	// Retry lets the node run the command again in the same container.
 	Retry Retry
@@ -52,7 +76,8 @@ type Retry struct {
 
 // LocalResource is a file that a node fetches for a container.
 type LocalResource struct {
-	// URL is where the file is, such as hdfs://cluster/apps/model.zip.
+	// URL is where the file is, such as hdfs://cluster/apps/model.zip, escaped
+	// as net/url does.
 	URL string
 	// ModTime must equal the file's modification time to the millisecond, or
 	// the node refuses the file.
@@ -92,3 +117,41 @@ const (
 )
 
 func (v Visibility) String() string { return enumName(v, "APPLICATION", "PRIVATE", "PUBLIC") }
+
+// Localization is a node's progress with one of a container's files.
+type Localization struct {
+	// Name is the file's key in [Launch.Files].
+	Name  string
+	State LocalizationState
+	// Diagnostics say why it failed.
+	Diagnostics string
+}
+
+// LocalizationState says whether a node has fetched a file. Zero means not reported.
+type LocalizationState uint8
+
+// The states of a file.
+const (
+	LocalizationPending LocalizationState = iota + 1
+	LocalizationCompleted
+	LocalizationFailed
+)
+
+func (s LocalizationState) String() string {
+	return enumName(s, "UNKNOWN", "PENDING", "COMPLETED", "FAILED")
+}
+
+// Signal is one of the three signals that a node sends to a container on request.
+type Signal uint8
+
+const (
+	// SignalQuit is SIGQUIT, YARN's "thread dump". A JVM prints its stacks and
+	// goes on; a Go program that does not handle it prints them and exits.
+	SignalQuit Signal = iota + 1
+	// SignalTerminate is SIGTERM, YARN's "graceful shutdown".
+	SignalTerminate
+	// SignalKill is SIGKILL, YARN's "forceful shutdown".
+	SignalKill
+)
+
+func (s Signal) String() string { return enumName(s, "UNKNOWN", "SIGQUIT", "SIGTERM", "SIGKILL") }
