@@ -99,3 +99,6 @@ var (
 	// ErrNotReady means that the daemon asks for the call to be made again later.
 	ErrNotReady = remote("the daemon is not ready", "RetriableException", "NMNotYetReadyException")
 )
+
+// ErrUnreachable means that a daemon did not answer before the retries ran out.
+var ErrUnreachable = errors.New("unreachable")
