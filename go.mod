@@ -24,5 +24,4 @@ require (
 	golang.org/x/net v0.7.0 // indirect
 	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/text v0.44.0 // indirect
-	golang.org/x/sync v0.19.0 // indirect
 )
