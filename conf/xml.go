@@ -148,11 +148,14 @@ func plainXMLError(err error) error {
 }
 
 func (p *parser) characters(text []byte) error {
+	if len(p.entities.open) == 0 {
+		// Point at the start of the text, not its end.
+		p.at.line -= bytes.Count(bytes.TrimLeft(text, " \t\n"), []byte("\n"))
+	}
 	if p.depth > 0 {
 		return p.appendText(text)
 	}
 	if len(bytes.TrimSpace(text)) > 0 {
-		p.at.line -= bytes.Count(bytes.TrimLeft(text, " \t\n"), []byte("\n"))
 		return errors.New("malformed XML: text outside the <configuration> element")
 	}
 	return nil
