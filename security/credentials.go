@@ -141,6 +141,9 @@ func (c *Credentials) SecretKey(alias string) (records.Secret, bool) {
 	return key, ok
 }
 
+// SecretKeys returns all secret keys, by alias.
+func (c *Credentials) SecretKeys() map[string]records.Secret { return c.snapshot().keys }
+
 // SetSecretKey stores key under alias. This is the way to hand a password to an
 // AM or a container: unlike arguments and variables, it stays out of the
 // launch script and the logs.

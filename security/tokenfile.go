@@ -9,7 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/spindle-yarn/spindle/internal/boundedfile"
+	"github.com/spindle-yarn/spindle/internal/pb"
+	"github.com/spindle-yarn/spindle/internal/wire"
 	"github.com/spindle-yarn/spindle/internal/writable"
 	"github.com/spindle-yarn/spindle/records"
 )
@@ -22,7 +26,7 @@ const (
 	fileMagic       = "HDTS"
 	versionWritable = 0
 	versionProtobuf = 1
-	maxFileSize     = 16 << 20
+	maxFileSize     = 4 << 20
 )
 
 const (
@@ -85,7 +89,7 @@ func LoadCredentials(path string) (*Credentials, error) {
 func (c *Credentials) MarshalBinary() ([]byte, error) { return c.snapshot().encode(), nil }
 
 // UnmarshalBinary replaces c's contents with those of a token file of either
-// version and at most 16 MiB. On an error c is unchanged.
+// version and at most 4 MiB. On an error c is unchanged.
 func (c *Credentials) UnmarshalBinary(data []byte) error {
 	decoded, err := decodeFile(data)
 	if err != nil {
@@ -119,6 +123,8 @@ func decodeFile(data []byte) (credentialSet, error) {
 	switch body[0] {
 	case versionWritable:
 		return decodeWritable(body[1:])
+	case versionProtobuf:
+		return decodeProtobuf(body[1:])
 	default:
 		return credentialSet{}, fmt.Errorf("unknown token file version %d", body[0])
 	}
@@ -135,4 +141,21 @@ func decodeWritable(body []byte) (credentialSet, error) {
 		s.keys[alias] = records.NewSecret(r.Bytes())
 	}
 	return s, r.Err()
+}
+
+func decodeProtobuf(body []byte) (credentialSet, error) {
+	message, n := protowire.ConsumeBytes(body)
+	if n < 0 {
+		return credentialSet{}, protowire.ParseError(n)
+	}
+	var file pb.Credentials
+	err := wire.Unmarshal(message, &file)
+	s := newCredentialSet()
+	for _, entry := range file.GetTokens() {
+		s.tokens[entry.GetAlias()] = wire.NewReader(entry.GetToken(), &err).Token()
+	}
+	for _, entry := range file.GetSecrets() {
+		s.keys[entry.GetAlias()] = records.NewSecret(entry.GetSecret())
+	}
+	return s, err
 }
