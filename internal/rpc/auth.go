@@ -46,7 +46,7 @@ func TokenAuth(current func() (records.Token, error)) Authenticator {
 		if err != nil {
 			return Credentials{}, err
 		}
-		return Credentials{Token: &Token{token.Identifier, token.Password.Bytes()}}, nil
+		return Credentials{Token: &Token{token.Identifier, []byte(token.Password.Reveal())}}, nil
 	}
 }
 

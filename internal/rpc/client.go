@@ -32,8 +32,8 @@ type Client struct {
 	mu        sync.Mutex
 	current   *clientConn
 	conns     map[*clientConn]struct{} // current, and those retired with calls in flight
-	preferred int                // the address to try first
-	search    *search            // the latest, running or not
+	preferred int                      // the address to try first
+	search    *search                  // the latest, running or not
 	redials   int
 	scouting  bool
 }

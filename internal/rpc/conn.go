@@ -403,6 +403,12 @@ func (c *clientConn) hasServed() bool {
 	return c.served
 }
 
+func (c *clientConn) wasRefused() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.refused
+}
+
 // fail closes the connection. Calls in flight get the first error given.
 func (c *clientConn) fail(err error) {
 	c.mu.Lock()
@@ -413,8 +419,8 @@ func (c *clientConn) fail(err error) {
 		close(c.dead)
 	}
 	c.mu.Unlock()
+	_ = c.socket.Close()
 	if first {
-		_ = c.socket.Close()
 		c.onClose()
 	}
 }

@@ -244,7 +244,7 @@ func (c *Client) dialError(ctx context.Context, address string, err error) error
 		return &networkError{errors.New(err.Error())}
 	}
 	if isNetwork(err) && (ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded)) {
-		return &networkError{fmt.Errorf("%w from %s within %v of dialling", errStalled, address, c.cfg.ConnectTimeout)}
+		return &networkError{fmt.Errorf("%w from %s within %v of dialing", errStalled, address, c.cfg.ConnectTimeout)}
 	}
 	return err
 }

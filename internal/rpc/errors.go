@@ -31,7 +31,9 @@ type Error struct {
 	// MayHaveRun is set if some copy of the call was sent and never answered.
 	// An exception in Err then answers a later copy.
 	MayHaveRun bool
-	Err        error
+	// Handshake is set if Err arose in connecting or authenticating, and not from the method.
+	Handshake bool
+	Err       error
 }
 
 func (e *Error) Error() string {

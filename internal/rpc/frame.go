@@ -62,7 +62,7 @@ func appendFrame(b []byte, messages ...[]byte) []byte {
 	for _, m := range messages {
 		size += protowire.SizeBytes(len(m))
 	}
-	b = binary.BigEndian.AppendUint32(slices.Grow(b, lengthSize+size), uint32(size)) //nolint:gosec // Senders bound the size.
+	b = binary.BigEndian.AppendUint32(slices.Grow(b, lengthSize+size), uint32(size))
 	for _, m := range messages {
 		b = protowire.AppendBytes(b, m)
 	}

@@ -149,7 +149,7 @@ func appendBytes[T string | []byte](b []byte, num protowire.Number, v T) []byte 
 	return append(protowire.AppendVarint(protowire.AppendTag(b, num, protowire.BytesType), uint64(len(v))), v...)
 }
 
-func signed(v uint64) int32 { return int32(protowire.DecodeZigZag(v)) } //nolint:gosec // The field is a sint32.
+func signed(v uint64) int32 { return int32(protowire.DecodeZigZag(v)) }
 
 // requestHeader is RpcRequestHeaderProto.
 type requestHeader struct {
@@ -205,7 +205,7 @@ type replyHeader struct {
 }
 
 func (h replyHeader) append(b []byte) []byte {
-	b = appendNumber(b, 1, uint64(uint32(h.id))) //nolint:gosec // Signed in requests, unsigned in replies.
+	b = appendNumber(b, 1, uint64(uint32(h.id)))
 	b = appendNumber(b, 2, h.status)
 	b = appendNumber(b, 3, version)
 	if h.status != statusSuccess {
@@ -220,7 +220,7 @@ func cutReplyHeader(data []byte) (h replyHeader, rest []byte, err error) {
 	if rest, err = f.cut(data); err != nil || f.has&required != required || f.number[2] > statusFatal {
 		return h, nil, errMalformed
 	}
-	h.id, h.clientID = int32(f.number[1]), f.bytes[7] //nolint:gosec // Signed in requests, unsigned in replies.
+	h.id, h.clientID = int32(f.number[1]), f.bytes[7]
 	h.status, h.code, h.class, h.text = f.number[2], f.number[6], string(f.bytes[4]), string(f.bytes[5])
 	return h, rest, nil
 }

@@ -31,7 +31,7 @@ type Retry struct {
 // delay is the pause after the given number of earlier ones. Jitter keeps a cluster's AMs out of step.
 func (r Retry) delay(pauses int) time.Duration {
 	d := min(firstDelay<<min(pauses, 16), cmp.Or(max(r.MaxDelay, 0), defaultMaxDelay))
-	return d - rand.N(d/4+1) //nolint:gosec // Jitter needs no secrecy.
+	return d - rand.N(d/4+1)
 }
 
 // Attempt is a failure that will be retried.
@@ -51,6 +51,7 @@ type retrier struct {
 	method     string
 	sent       int32
 	mayHaveRun bool
+	handshake  bool // where the latest failure arose
 
 	failures, pauses, stalls int
 	first                    time.Time
@@ -70,6 +71,7 @@ func (r *retrier) wait(ctx context.Context, conn *clientConn, err error, notIdem
 		addresses = addresses[conn.index : conn.index+1]
 	}
 	r.failures++
+	r.handshake = conn == nil || conn.wasRefused()
 	switch {
 	case ctx.Err() != nil && (errors.Is(err, ctx.Err()) || transient(err)):
 		return r.interrupted(ctx.Err())
@@ -127,7 +129,7 @@ func (r *retrier) interrupted(err error) error {
 }
 
 func (r *retrier) fail(addresses []string, err error) error {
-	return &Error{r.method, addresses, r.failures, r.mayHaveRun, err}
+	return &Error{r.method, addresses, r.failures, r.mayHaveRun, r.handshake, err}
 }
 
 func (c *Client) sleep(ctx context.Context, d time.Duration) error {

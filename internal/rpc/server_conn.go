@@ -23,7 +23,7 @@ const (
 	classIO             = "java.io.IOException"
 	classSASL           = "javax.security.sasl.SaslException"
 	classAccess         = "org.apache.hadoop.security.AccessControlException"
-	classInvalidToken   = "org.apache.hadoop.security.token.SecretManager$InvalidToken" //nolint:gosec // A name.
+	classInvalidToken   = "org.apache.hadoop.security.token.SecretManager$InvalidToken"
 	classFatal          = "org.apache.hadoop.ipc.Server$FatalRpcServerException"
 	classServer         = "org.apache.hadoop.ipc.RpcServerException"
 	classIPC            = "org.apache.hadoop.ipc.IpcException"

@@ -1,7 +1,7 @@
 package sasl
 
 import (
-	"crypto/md5" //nolint:gosec // Hadoop proves tokens with DIGEST-MD5.
+	"crypto/md5"
 	"crypto/rand"
 	"crypto/subtle"
 	"encoding/base64"
@@ -28,7 +28,7 @@ type exchange struct {
 	key                             [md5.Size]byte // H(A1)
 }
 
-func hash(s string) [md5.Size]byte { return md5.Sum([]byte(s)) } //nolint:gosec // See the import.
+func hash(s string) [md5.Size]byte { return md5.Sum([]byte(s)) }
 
 func hexHash(s string) string {
 	sum := hash(s)

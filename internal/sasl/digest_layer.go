@@ -3,10 +3,10 @@ package sasl
 import (
 	"bytes"
 	"crypto/cipher"
-	"crypto/des" //nolint:gosec // See ciphers.
+	"crypto/des"
 	"crypto/hmac"
-	"crypto/md5" //nolint:gosec // RFC 2831 signs with HMAC-MD5.
-	"crypto/rc4" //nolint:gosec // See ciphers.
+	"crypto/md5"
+	"crypto/rc4"
 	"encoding/binary"
 	gohash "hash"
 	"slices"
@@ -52,7 +52,7 @@ type direction struct {
 
 func (e *exchange) newLayer(out, in string) (Layer, error) {
 	if e.level == Authentication {
-		return nil, nil //nolint:nilnil // No layer is the outcome at this level.
+		return nil, nil
 	}
 	l := &digestLayer{maxPlain: e.peerMaxBuf - maxOverhead}
 	if err := l.out.init(e, out, cipher.NewCBCEncrypter); err != nil {
@@ -70,14 +70,14 @@ func (d *direction) init(e *exchange, way string, mode func(cipher.Block, []byte
 	d.hmac = hmac.New(md5.New, signing[:])
 	switch e.cipher {
 	case "rc4":
-		stream, err := rc4.NewCipher(sealing[:]) //nolint:gosec // See ciphers.
+		stream, err := rc4.NewCipher(sealing[:])
 		if err != nil {
 			return err
 		}
 		d.crypt = stream.XORKeyStream
 	case "3des":
 		first, second := desKey(sealing[:7]), desKey(sealing[7:14])
-		block, err := des.NewTripleDESCipher(slices.Concat(first, second, first)) //nolint:gosec // See ciphers.
+		block, err := des.NewTripleDESCipher(slices.Concat(first, second, first))
 		if err != nil {
 			return err
 		}

@@ -79,7 +79,7 @@ func union(list []Protection) Protection {
 
 // Server describes the server to a mechanism.
 type Server struct {
-	// Address is the host and port as dialled, and Remote what answered.
+	// Address is the host and port as dialed, and Remote what answered.
 	Address string
 	Remote  net.Addr
 	// Protocol and ServerID are what the server says of itself. Under Kerberos
