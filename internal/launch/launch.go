@@ -97,5 +97,8 @@ func Decode(c wire.LaunchContext) (records.Launch, error) {
 	for _, alias := range slices.Sorted(maps.Keys(tokens)) {
 		l.Tokens = append(l.Tokens, tokens[alias])
 	}
+	if keys := credentials.SecretKeys(); len(keys) > 0 {
+		l.Secrets = keys
+	}
 	return l, nil
 }

@@ -252,3 +252,15 @@ func ContainerTokenExpiry(t records.Token) time.Time {
 	}
 	return time.Time{}
 }
+
+// NMTokenUser is the application's owner, read from an NMTokenIdentifierProto.
+// It is empty if t does not say.
+func NMTokenUser(t records.Token) string {
+	var err error
+	for r := NewReader(t.Identifier, &err); r.Next(); {
+		if r.Field() == 3 {
+			return r.Text()
+		}
+	}
+	return ""
+}
