@@ -26,15 +26,26 @@ type Cluster struct {
 	RMs     []*Daemon
 	NMs     []*Daemon
 
+	Transport *http.Transport // reaches the web servers, trusting CAFile, and adds no credentials
+
+	// These are set only if the Config calls for them.
+	NameNodes []*Daemon
+	DataNodes []*Daemon
+	DefaultFS string // hdfs://…
+	Timeline  *Daemon
+	KDC       *KDC
+	CAFile    string // the authority behind the https servers, as PEM
+
 	config     Config
 	hadoop     *Hadoop
 	daemons    []*Daemon
 	settings   Settings          // the harness's, for every daemon and for clients
 	files      map[string]string // likewise
 	jvmOptions []string
-	web        *http.Client
+	env        []string // for clients, daemons and containers
 	lastPort   int
-	activeRM   atomic.Int32
+	rms        *pair
+	nameNodes  *pair
 	discarded  atomic.Bool
 }
 
@@ -51,7 +62,7 @@ func Start(ctx context.Context, dir string, cfg Config) (*Cluster, error) {
 	c := &Cluster{
 		Dir: dir, ConfDir: filepath.Join(dir, "conf"), config: cfg.withDefaults(), hadoop: h,
 		settings: Settings{}, files: map[string]string{}, lastPort: 10000 + rand.IntN(20000),
-		web: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience},
+		Transport: &http.Transport{DisableKeepAlives: true},
 	}
 	if err := c.start(ctx); err != nil {
 		c.Close()
@@ -65,24 +76,54 @@ func (c *Cluster) start(ctx context.Context) error {
 		return err
 	}
 	c.planYARN()
+	if c.config.HDFS {
+		c.planHDFS()
+	}
+	if c.config.HTTPS {
+		if err := c.planHTTPS(); err != nil {
+			return err
+		}
+	}
+	if c.config.Kerberos {
+		if err := c.planKerberos(ctx); err != nil {
+			return err
+		}
+	}
 	if err := c.writeConf(c.ConfDir, nil); err != nil {
 		return err
 	}
 	if err := c.revive(ctx); err != nil {
 		return err
 	}
+	for _, d := range c.daemons {
+		d.saveArchive()
+	}
 	return c.labelNodes(ctx)
 }
 
 // revive starts, side by side, whichever daemons are not running.
 func (c *Cluster) revive(ctx context.Context) error {
-	g, gctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return c.reviveRMs(gctx) })
-	g.Go(func() error { return startStopped(gctx, c.NMs) })
-	if err := g.Wait(); err != nil {
-		return err
+	steps := []func(context.Context) error{func(ctx context.Context) error {
+		if err := together(ctx, c.rms.revive, func(ctx context.Context) error { return startStopped(ctx, c.NMs) }); err != nil {
+			return err
+		}
+		return c.waitForNodes(ctx)
+	}}
+	if c.config.HDFS {
+		steps = append(steps, c.reviveHDFS)
 	}
-	return c.waitForNodes(ctx)
+	if c.config.Timeline {
+		steps = append(steps, func(ctx context.Context) error { return startStopped(ctx, []*Daemon{c.Timeline}) })
+	}
+	return together(ctx, steps...)
+}
+
+func together(ctx context.Context, steps ...func(context.Context) error) error {
+	g, ctx := errgroup.WithContext(ctx)
+	for _, step := range steps {
+		g.Go(func() error { return step(ctx) })
+	}
+	return g.Wait()
 }
 
 func startStopped(ctx context.Context, daemons []*Daemon) error {
@@ -101,6 +142,9 @@ func (c *Cluster) Close() {
 	for _, d := range c.daemons {
 		d.Crash()
 	}
+	if c.KDC != nil && c.KDC.process != nil {
+		c.KDC.process.destroy()
+	}
 }
 
 // Discard keeps the cluster from being handed to another test. A test calls it
@@ -108,8 +152,9 @@ func (c *Cluster) Close() {
 func (c *Cluster) Discard() { c.discarded.Store(true) }
 
 // Env returns the variables, as NAME=value, that point a client at the cluster.
+// They name no user; see EnvFor.
 func (c *Cluster) Env() []string {
-	return []string{"HADOOP_CONF_DIR=" + c.ConfDir, "YARN_CONF_DIR=" + c.ConfDir}
+	return append([]string{"HADOOP_CONF_DIR=" + c.ConfDir, "YARN_CONF_DIR=" + c.ConfDir}, c.env...)
 }
 
 func (c *Cluster) planCommon() error {
@@ -127,7 +172,8 @@ func (c *Cluster) planCommon() error {
 		"cluster.dir":                                c.Dir,
 		"cluster.conf.dir":                           c.ConfDir,
 		"hadoop.security.group.mapping":              "org.apache.hadoop.security.NullGroupsMapping",
-		"hadoop.user.group.static.mapping.overrides": "alice=users,analysts;bob=users;gateway=services",
+		"hadoop.user.group.static.mapping.overrides": "alice=users,analysts;bob=users;gateway=services;admin=supergroup",
+		"hadoop.rpc.protection":                      c.config.Protection,
 		"hadoop.proxyuser.gateway.hosts":             "*",
 		"hadoop.proxyuser.gateway.users":             "alice",
 		"ipc.client.connect.retry.interval":          "100",
@@ -140,7 +186,7 @@ func (c *Cluster) set(settings Settings) { c.settings = merge(c.settings, settin
 func (c *Cluster) newDaemon(name, host, main, ready string) *Daemon {
 	d := &Daemon{
 		Name: name, Host: host, Addr: c.address(host), Dir: filepath.Join(c.Dir, name),
-		WebURL: "http://" + c.address(host), cluster: c, main: main, ready: ready, settings: Settings{},
+		WebURL: c.webKey("http://", "https://") + c.address(host), cluster: c, jars: c.hadoop.Classpath, main: main, ready: ready, settings: Settings{},
 	}
 	c.daemons = append(c.daemons, d)
 	return d

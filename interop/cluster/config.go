@@ -16,7 +16,9 @@ type Settings map[string]string
 //   - work-preserving RM recovery, application priorities up to 10, up to 5
 //     attempts, node labels, opportunistic containers, and the placement
 //     constraint handler "scheduler";
-//   - no memory checks, and containers' files and logs kept after they end.
+//   - no memory checks, and containers' files and logs kept after they end;
+//   - the users alice (in the groups users and analysts), bob (in users),
+//     gateway (who may impersonate alice alone) and admin.
 type Config struct {
 	Nodes    []Node            // nil means DefaultNodes
 	Settings Settings          // for every daemon and for clients
@@ -25,6 +27,17 @@ type Config struct {
 	Fair       bool // the FairScheduler, with the same three queues
 	MemoryOnly bool // the DefaultResourceCalculator, which rules out named resources
 	HA         bool // two RMs, rm1 and rm2
+
+	HDFS           bool // a NameNode and a DataNode as the default file system, with /tmp and users' homes
+	NameNodeHA     bool // HDFS with two NameNodes, nn1 and nn2, under the nameservice "spindle"
+	LogAggregation bool // to HDFS if there is one, or else to a local directory
+	Timeline       bool // a version 1 timeline server
+	HTTPS          bool // every web server speaks https alone
+
+	// Kerberos secures RPC and, by SPNEGO, the web servers, and turns on YARN's
+	// ACLs. Containers still run as the user who runs the tests.
+	Kerberos   bool
+	Protection string // hadoop.rpc.protection: authentication (the default), integrity, privacy or a list
 }
 
 // Node describes a NodeManager. The first is on 127.0.0.2, the next on
@@ -52,5 +65,6 @@ func (cfg Config) withDefaults() Config {
 	if cfg.Nodes == nil {
 		cfg.Nodes = DefaultNodes()
 	}
+	cfg.HDFS = cfg.HDFS || cfg.NameNodeHA
 	return cfg
 }

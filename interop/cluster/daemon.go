@@ -26,6 +26,7 @@ type Daemon struct {
 
 	cluster  *Cluster
 	main     string   // the Java class
+	jars     string   // its classpath
 	ready    string   // what it logs once it serves
 	env      []string // besides the cluster's
 	settings Settings // the harness's, for this daemon alone
@@ -136,7 +137,12 @@ func (d *Daemon) writeConf() error {
 	if err := d.cluster.writeConf(d.confDir(), merge(Settings{"hadoop.tmp.dir": d.Dir}, d.settings), d.changes); err != nil {
 		return err
 	}
-	return writeFiles(d.confDir(), map[string]string{"log4j.properties": asset("daemon-log4j.properties")})
+	return writeFiles(d.confDir(), map[string]string{
+		"log4j.properties": asset("daemon-log4j.properties"),
+		// HDFS's jar lacks its web pages, and WebHDFS does not start without a place for them.
+		"webapps/hdfs/index.html":     "",
+		"webapps/datanode/index.html": "",
+	})
 }
 
 func (d *Daemon) start(ctx context.Context) error {
@@ -158,8 +164,9 @@ func (d *Daemon) launch(args ...string) error {
 	c := d.cluster
 	argv := slices.Concat(
 		[]string{c.hadoop.tool("java"), "-Xms128m", "-Xmx512m", "-Djava.io.tmpdir=" + d.Dir},
-		jvmOptions(d.confDir(), c.hadoop.Classpath+":"+d.confDir()), quickStart, c.jvmOptions, []string{d.main}, args)
-	env := append([]string{"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "JAVA_HOME=" + c.hadoop.JavaHome, "HADOOP_HOME=" + d.Dir}, d.env...)
+		jvmOptions(d.confDir(), d.jars+":"+d.confDir()), quickStart, c.hadoop.useArchive(d.main, d.jars),
+		c.jvmOptions, []string{d.main}, args)
+	env := slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "JAVA_HOME=" + c.hadoop.JavaHome, "HADOOP_HOME=" + d.Dir}, c.env, d.env)
 
 	d.mu.Lock()
 	defer d.mu.Unlock()

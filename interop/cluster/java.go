@@ -135,7 +135,8 @@ func peer(ctx context.Context, classpaths, options []string, name string, args [
 		}
 		classpaths = append(classpaths, classes)
 	}
-	return h.Command(ctx, classpaths, slices.Concat(quickStart, options, []string{name}, args)...)
+	archive := h.useArchive(rmMain, h.Classpath) // the RM loads most of what a client does
+	return h.Command(ctx, classpaths, slices.Concat(quickStart, archive, options, []string{name}, args)...)
 }
 
 // Output runs cmd and returns its standard output. If cmd fails, so does the

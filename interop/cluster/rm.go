@@ -12,23 +12,19 @@ import (
 )
 
 // RM returns the active ResourceManager, or the one that last was.
-func (c *Cluster) RM() *Daemon { return c.RMs[c.activeRM.Load()] }
+func (c *Cluster) RM() *Daemon { return c.RMs[c.rms.active.Load()] }
 
 // Failover kills the active RM and makes the other active, after starting it if
 // it is down.
 func (c *Cluster) Failover(t testing.TB) {
 	t.Helper()
-	next := c.standbyRM(t)
-	c.RM().Kill()
-	check(t, c.activateRM(t.Context(), next))
+	check(t, c.rms.switchOver(t.Context(), true))
 }
 
 // Handover is a Failover that leaves the former RM running as the standby.
 func (c *Cluster) Handover(t testing.TB) {
 	t.Helper()
-	next := c.standbyRM(t)
-	c.Admin(t, "-transitionToStandby", c.RM().Name)
-	check(t, c.activateRM(t.Context(), next))
+	check(t, c.rms.switchOver(t.Context(), false))
 }
 
 // Admin runs "yarn rmadmin" with args.
@@ -45,42 +41,6 @@ func (c *Cluster) WaitForNodes(t testing.TB) {
 }
 
 const rmAdmin = "org.apache.hadoop.yarn.client.cli.RMAdminCLI"
-
-func (c *Cluster) admin(ctx context.Context, class string, args ...string) error {
-	cmd, err := c.peer(ctx, class, args...)
-	if err != nil {
-		return err
-	}
-	return run(cmd)
-}
-
-func (c *Cluster) standbyRM(t testing.TB) int32 {
-	t.Helper()
-	if !c.config.HA {
-		t.Fatal("cluster: a failover needs Config.HA")
-	}
-	next := 1 - c.activeRM.Load()
-	check(t, startStopped(t.Context(), c.RMs[next:next+1]))
-	return next
-}
-
-func (c *Cluster) activateRM(ctx context.Context, i int32) error {
-	c.activeRM.Store(i)
-	return c.admin(ctx, rmAdmin, "-transitionToActive", "--forceactive", c.RMs[i].Name)
-}
-
-func (c *Cluster) reviveRMs(ctx context.Context) error {
-	if err := startStopped(ctx, c.RMs); err != nil || !c.config.HA || c.RM().active() {
-		return err
-	}
-	return c.activateRM(ctx, c.activeRM.Load())
-}
-
-// active reports whether an RM's latest transition made it active.
-func (d *Daemon) active() bool {
-	log := d.latestLog()
-	return strings.LastIndex(log, "Transitioned to active state") > strings.LastIndex(log, "Transitioned to standby state")
-}
 
 func (c *Cluster) waitForNodes(ctx context.Context) error {
 	return poll(ctx, func() error {

@@ -113,9 +113,10 @@ func retire() error {
 	return os.RemoveAll(filepath.Join(shared.dir, "cluster"))
 }
 
-// Setenv puts Env into the test's own environment.
-func (c *Cluster) Setenv(t testing.TB) {
-	for _, pair := range c.Env() {
+// Setenv puts Env, and then any further NAME=value pairs, into the test's own
+// environment.
+func (c *Cluster) Setenv(t testing.TB, more ...string) {
+	for _, pair := range append(c.Env(), more...) {
 		name, value, _ := strings.Cut(pair, "=")
 		t.Setenv(name, value)
 	}

@@ -11,10 +11,12 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-)
 
-// adminUser is an administrator of YARN and HDFS.
-const adminUser = "admin"
+	"github.com/jcmturner/gokrb5/v8/client"
+	"github.com/jcmturner/gokrb5/v8/config"
+	"github.com/jcmturner/gokrb5/v8/keytab"
+	"github.com/jcmturner/gokrb5/v8/spnego"
+)
 
 // REST calls a daemon's web service as an administrator. A url that starts with
 // a slash is on the active RM. The request and the reply are JSON; either may
@@ -40,11 +42,7 @@ func (c *Cluster) rest(ctx context.Context, method, url string, request, reply a
 	}
 	req.Header.Set("Accept", "application/json, */*;q=0.1")
 	req.Header.Set("Content-Type", "application/json")
-	if query := req.URL.Query(); !query.Has("user.name") {
-		query.Set("user.name", adminUser)
-		req.URL.RawQuery = query.Encode()
-	}
-	resp, err := c.web.Do(req)
+	resp, err := (&http.Client{Transport: asAdmin{c}, Timeout: patience}).Do(req)
 	if err != nil {
 		return err
 	}
@@ -66,4 +64,35 @@ func (c *Cluster) rest(ctx context.Context, method, url string, request, reply a
 		}
 	}
 	return nil
+}
+
+// asAdmin authenticates each request, redirected ones too, as the administrator.
+type asAdmin struct{ *Cluster }
+
+func (c asAdmin) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	if query := req.URL.Query(); c.KDC == nil && !query.Has("user.name") {
+		query.Set("user.name", adminUser)
+		req.URL.RawQuery = query.Encode()
+	}
+	if c.KDC != nil {
+		if err := c.KDC.negotiate(req); err != nil {
+			return nil, fmt.Errorf("SPNEGO: %w", err)
+		}
+	}
+	return c.Transport.RoundTrip(req)
+}
+
+func (k *KDC) negotiate(req *http.Request) error {
+	cfg, err := config.Load(k.Krb5Conf)
+	if err != nil {
+		return err
+	}
+	keys, err := keytab.Load(k.Keytab(adminUser))
+	if err != nil {
+		return err
+	}
+	admin := client.NewWithKeytab(adminUser, Realm, keys, cfg, client.DisablePAFXFAST(true))
+	defer admin.Destroy()
+	return spnego.SetSPNEGOHeader(admin, req, "HTTP/"+req.URL.Hostname())
 }

@@ -14,6 +14,7 @@ import (
 
 const (
 	rmPackage = "org.apache.hadoop.yarn.server.resourcemanager."
+	rmMain    = rmPackage + "ResourceManager"
 	capacity  = "yarn.scheduler.capacity."
 )
 
@@ -36,12 +37,11 @@ func (c *Cluster) planYARN() {
 		"yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms": "1000",
 		"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms":          "100",
 		"yarn.resourcemanager.application-timeouts.monitor.interval-ms":    "500",
-		"yarn.resourcemanager.connect.retry-interval.ms":                   "250",
 		"yarn.resourcemanager.client.thread-count":                         "4",
 		"yarn.resourcemanager.scheduler.client.thread-count":               "4",
 		"yarn.resourcemanager.resource-tracker.client.thread-count":        "4",
-		"yarn.client.nodemanager-connect.retry-interval-ms":                "250",
 
+		"yarn.nodemanager.env-whitelist":                                                "JAVA_HOME,HADOOP_CONF_DIR,HADOOP_HOME,PATH,LANG,TZ,KRB5_CONFIG,SSL_CERT_FILE",
 		"yarn.nodemanager.vmem-check-enabled":                                           "false",
 		"yarn.nodemanager.pmem-check-enabled":                                           "false",
 		"yarn.nodemanager.delete.debug-delay-sec":                                       "3600",
@@ -61,6 +61,27 @@ func (c *Cluster) planYARN() {
 	}
 	c.planRMs()
 	c.planNMs()
+	if c.config.LogAggregation {
+		c.settings["yarn.log-aggregation-enable"] = "true"
+		if !c.config.HDFS {
+			c.settings["yarn.nodemanager.remote-app-log-dir"] = "file://${cluster.dir}/app-logs"
+		}
+	}
+	if c.config.Timeline {
+		c.planTimeline()
+	}
+}
+
+func (c *Cluster) planTimeline() {
+	const prefix = "yarn.timeline-service."
+	c.Timeline = c.newDaemon("timeline", "localhost",
+		"org.apache.hadoop.yarn.server.applicationhistoryservice.ApplicationHistoryServer", "Instantiating AHSWebApp at")
+	c.set(Settings{
+		prefix + "enabled":  "true",
+		prefix + "hostname": c.Timeline.Host,
+		prefix + "address":  c.Timeline.Addr,
+		prefix + c.webKey("webapp.address", "webapp.https.address"): c.Timeline.webAddr(),
+	})
 }
 
 func (c *Cluster) planCapacityScheduler() {
@@ -107,7 +128,7 @@ func (c *Cluster) planRMs() {
 		})
 	}
 	for _, name := range names {
-		d := c.newDaemon(name, "localhost", rmPackage+"ResourceManager", ready)
+		d := c.newDaemon(name, "localhost", rmMain, ready)
 		d.SchedulerAddr = c.address(d.Host)
 		suffix := ""
 		if c.config.HA {
@@ -115,11 +136,10 @@ func (c *Cluster) planRMs() {
 			d.settings["yarn.resourcemanager.ha.id"] = name
 		}
 		for key, value := range map[string]string{
-			"hostname":                 d.Host,
-			"address":                  d.Addr,
-			"scheduler.address":        d.SchedulerAddr,
-			"webapp.address":           d.webAddr(),
-			"webapp.https.address":     d.webAddr(),
+			"hostname":          d.Host,
+			"address":           d.Addr,
+			"scheduler.address": d.SchedulerAddr,
+			c.webKey("webapp.address", "webapp.https.address"): d.webAddr(),
 			"admin.address":            c.address(d.Host),
 			"resource-tracker.address": c.address(d.Host),
 		} {
@@ -127,6 +147,8 @@ func (c *Cluster) planRMs() {
 		}
 		c.RMs = append(c.RMs, d)
 	}
+	c.rms = &pair{cluster: c, daemons: c.RMs, admin: rmAdmin,
+		becameActive: "Transitioned to active state", becameStandby: "Transitioned to standby state"}
 }
 
 func (c *Cluster) planNMs() {
@@ -137,19 +159,19 @@ func (c *Cluster) planNMs() {
 		d.Rack = cmp.Or(node.Rack, "/default-rack")
 		fmt.Fprintln(&racks, d.Host, d.Rack)
 		d.changes = node.Settings
+		d.settings["yarn.resourcemanager.connect.retry-interval.ms"] = "250" // clients keep Hadoop's default
 		if !node.NoConfDir {
-			d.env = []string{"HADOOP_CONF_DIR=" + d.confDir()}
+			d.env = []string{"HADOOP_CONF_DIR=" + c.ConfDir}
 		}
 		own := map[string]string{
-			"hostname":             d.Host,
-			"address":              d.Addr,
-			"webapp.address":       d.webAddr(),
-			"webapp.https.address": d.webAddr(),
-			"localizer.address":    c.address(d.Host),
-			"local-dirs":           filepath.Join(d.Dir, "local"),
-			"log-dirs":             filepath.Join(d.Dir, "userlogs"),
-			"resource.memory-mb":   strconv.Itoa(cmp.Or(node.MemoryMB, 8192)),
-			"resource.cpu-vcores":  strconv.Itoa(cmp.Or(node.VCores, 16)),
+			"hostname": d.Host,
+			"address":  d.Addr,
+			c.webKey("webapp.address", "webapp.https.address"): d.webAddr(),
+			"localizer.address":   c.address(d.Host),
+			"local-dirs":          filepath.Join(d.Dir, "local"),
+			"log-dirs":            filepath.Join(d.Dir, "userlogs"),
+			"resource.memory-mb":  strconv.Itoa(cmp.Or(node.MemoryMB, 8192)),
+			"resource.cpu-vcores": strconv.Itoa(cmp.Or(node.VCores, 16)),
 		}
 		if !c.config.MemoryOnly {
 			own["resource-type.yarn.io/gpu"] = strconv.Itoa(node.GPUs)
