@@ -1,0 +1,126 @@
+package nmclient
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/spindle-yarn/spindle/internal/launch"
+	"github.com/spindle-yarn/spindle/internal/wire"
+	"github.com/spindle-yarn/spindle/records"
+)
+
+// A call is one operation on one container, from the caller's request to its
+// Result. Once it is submitted, Client.mu guards it.
+type call struct {
+	Result
+	refusal error        // why it cannot be made at all
+	body    []byte       // its part of a request
+	made    time.Time    // when it was submitted
+	expires time.Time    // when its container token does, if it sends one
+	done    chan<- *call // where a caller waits, until it is reported; nil for Results
+
+	after *call // the next call on this container
+	link  *call // the next in whichever queue holds it
+
+	inFlight  bool
+	abandoned bool // its caller has stopped waiting
+	uncertain bool // a copy may have run
+	// doubt is set on an uncertain start that is not to be sent again. The call
+	// asks for the container's status instead, and fails so if there is none.
+	doubt      error
+	batchLimit int // set while an aborted batch is being halved
+	postponed  int
+}
+
+// sends is the kind of request that k goes out in next.
+func (k *call) sends() Op {
+	if k.doubt != nil {
+		return OpStatus
+	}
+	return k.Op
+}
+
+// inquire turns k, an uncertain start, into a question about its container.
+func (k *call) inquire(doubt error) {
+	k.doubt, k.batchLimit = doubt, 0
+	k.body = wire.AppendNodeRequest(nil, wire.NodeStatus, &wire.NodeRequest{ID: k.Container.ID})
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func newCall(op Op, container records.Container, q *wire.NodeRequest, refusal error) *call {
+	k := &call{Result: Result{Op: op, Container: container}, refusal: refusal}
+	sendsToken := op == OpStart || op == OpUpdate
+	switch {
+	case refusal != nil:
+	case container.ID == (records.ContainerID{}) || container.Node.Host == "":
+		k.refusal = errors.New("the container needs an ID and a Node")
+	case sendsToken && container.Token.IsZero():
+		k.refusal = errors.New("the container has no Token: use the one that the RM's event carried")
+	default:
+		if sendsToken {
+			k.expires = wire.ContainerTokenExpiry(container.Token)
+		}
+		q.ID, q.Token = container.ID, container.Token
+		buffer := buffers.Get().(*[]byte)
+		*buffer = wire.AppendNodeRequest((*buffer)[:0], ops[op].method, q)
+		k.body = bytes.Clone(*buffer)
+		buffers.Put(buffer)
+	}
+	return k
+}
+
+func plainCall(op Op, container records.Container) *call {
+	return newCall(op, container, &wire.NodeRequest{}, nil)
+}
+
+func (c *Client) launchCall(op Op, container records.Container, l records.Launch) *call {
+	q := wire.NodeRequest{AutoCommit: op == OpReinitialize}
+	var err error
+	if op != OpStart && len(l.Tokens)+len(l.Secrets) > 0 {
+		err = fmt.Errorf("%w: a node does not change the Tokens or Secrets of a running container", records.ErrInvalidLaunch)
+	} else {
+		q.Context, err = launch.Encode(l, c.cfg.Credentials)
+	}
+	return newCall(op, container, &q, err)
+}
+
+func signalCall(container records.Container, signal records.Signal) *call {
+	var err error
+	if signal < records.SignalQuit || signal > records.SignalKill {
+		err = fmt.Errorf("YARN has no signal %d", signal)
+	}
+	return newCall(OpSignal, container, &wire.NodeRequest{Signal: signal}, err)
+}
+
+func localizeCall(container records.Container, files map[string]records.LocalResource) *call {
+	encoded, err := launch.EncodeFiles(files)
+	return newCall(OpLocalize, container, &wire.NodeRequest{Context: wire.LaunchContext{Files: encoded}}, err)
+}
+
+// A queue is a list of calls, threaded through their links.
+type queue struct {
+	first, last *call
+	len         int
+}
+
+func (q *queue) push(k *call) {
+	if q.len++; q.len == 1 {
+		q.first = k
+	} else {
+		q.last.link = k
+	}
+	q.last = k
+}
+
+func (q *queue) pop() *call {
+	k := q.first
+	q.first, k.link = k.link, nil
+	if q.len--; q.len == 0 {
+		q.last = nil
+	}
+	return k
+}
