@@ -87,6 +87,10 @@ var knownKeys = map[string]string{
 	"dfs.http.client.failover.sleep.base.millis": "500",
 	"dfs.http.client.failover.sleep.max.millis":  "15000",
 
+	// Trust for https; these two are Spindle's own
+	"spindle.tls.ca-file":         noDefault,
+	"spindle.tls.ca-certificates": noDefault,
+
 	// Logs
 	"yarn.log-aggregation-enable":                "false",
 	"yarn.log-aggregation.file-formats":          "TFile",
