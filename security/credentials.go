@@ -12,9 +12,6 @@ import (
 	"github.com/spindle-yarn/spindle/records"
 )
 
-// keytabKeyAlias names the secret key that opens the AM's sealed keytab.
-const keytabKeyAlias = "spindle.keytab.key"
-
 // Credentials is a set of tokens and secret keys, each under an alias: what
 // Hadoop's token file holds. It is safe for concurrent use, and renewal
 // updates it in place. The zero value is empty, and a nil *Credentials reads
