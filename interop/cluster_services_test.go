@@ -3,7 +3,9 @@
 package interop_test
 
 import (
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -38,10 +40,10 @@ func checkClusterLogs(t *testing.T, c *cluster.Cluster, p clusterProbe) {
 	var status struct {
 		App struct{ LogAggregationStatus string }
 	}
-	for deadline := time.Now().Add(time.Minute); status.App.LogAggregationStatus != "SUCCEEDED"; time.Sleep(100 * time.Millisecond) {
-		require.True(t, time.Now().Before(deadline), "aggregation is %s", status.App.LogAggregationStatus)
+	waitForCluster(t, func() bool {
 		c.REST(t, http.MethodGet, "/ws/v1/cluster/apps/"+p.app, nil, &status)
-	}
+		return status.App.LogAggregationStatus == "SUCCEEDED"
+	})
 	cmd := c.Java(t, "org.apache.hadoop.yarn.client.cli.LogsCLI", "-applicationId", p.app)
 	cmd.Env = append(cmd.Env, c.EnvFor(t, p.user)...)
 	require.Contains(t, cluster.Output(t, cmd), "\n"+c.ContainerLog(p.container, "stdout"))
@@ -50,10 +52,31 @@ func checkClusterLogs(t *testing.T, c *cluster.Cluster, p clusterProbe) {
 func checkClusterTimeline(t *testing.T, c *cluster.Cluster) {
 	t.Helper()
 	entity := map[string]any{"entity": "one", "entitytype": "PROBE", "starttime": 1}
+	if cluster.AtLeast(3, 5) { // its server reads the names of the Java properties instead
+		entity = map[string]any{"entityId": "one", "entityType": "PROBE", "startTime": 1}
+	}
 	c.REST(t, http.MethodPost, c.Timeline.WebURL+"/ws/v1/timeline/", map[string]any{"entities": []any{entity}}, nil)
-	var stored struct{ Entity string }
+	var stored string
 	c.REST(t, http.MethodGet, c.Timeline.WebURL+"/ws/v1/timeline/PROBE/one", nil, &stored)
-	require.Equal(t, "one", stored.Entity)
+	require.Contains(t, stored, `"one"`)
+}
+
+// checkClusterProxy reads an AM's page through the RM's web proxy.
+func checkClusterProxy(t *testing.T, c *cluster.Cluster) {
+	t.Helper()
+	page := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "tracked") }))
+	defer page.Close()
+	cmd := c.Java(t, "ClusterProbe", c.DefaultFS+c.Dir, "exec "+c.Java(t, "ClusterProbeMaster", page.URL).String())
+	cmd.Env = append(cmd.Env, c.EnvFor(t, "admin")...)
+	app, _, _ := strings.Cut(cluster.Output(t, cmd), " ")
+	waitForCluster(t, func() bool {
+		state := clusterProbe{app: app}.state(t, c)
+		require.NotEqual(t, "FAILED", state)
+		return state == "RUNNING"
+	})
+	var text string
+	c.REST(t, http.MethodGet, "/proxy/"+app+"/", nil, &text)
+	require.Equal(t, "tracked", text)
 }
 
 func anonymousClusterStatus(t *testing.T, c *cluster.Cluster, url string) int {
@@ -70,6 +93,7 @@ func TestClusterHDFS(t *testing.T) {
 	require.Equal(t, "alice", p.user)
 	checkClusterLogs(t, c, p)
 	checkClusterTimeline(t, c)
+	checkClusterProxy(t, c)
 
 	for _, change := range []func(testing.TB){c.HandoverNameNode, c.FailoverNameNode} {
 		former := c.NameNode()
@@ -95,6 +119,7 @@ func TestClusterKerberos(t *testing.T) {
 			require.Equal(t, "alice", p.user)
 			require.Contains(t, c.RM().Log(), "HDFS_DELEGATION_TOKEN", "the RM renews the job's token")
 			checkClusterLogs(t, c, p)
+			checkClusterProxy(t, c)
 
 			urls := []string{c.RM().WebURL + "/ws/v1/cluster", c.NMs[0].WebURL + "/ws/v1/node", c.NameNode().WebURL + "/webhdfs/v1/?op=LISTSTATUS"}
 			if cfg.Timeline {

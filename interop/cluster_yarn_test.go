@@ -31,16 +31,24 @@ func startClusterProbe(t *testing.T, c *cluster.Cluster, cmd *exec.Cmd) clusterP
 	var reply struct {
 		App struct{ AMContainerLogs, State, Diagnostics string }
 	}
-	for deadline := time.Now().Add(time.Minute); p.pid == 0; time.Sleep(50 * time.Millisecond) {
+	waitForCluster(t, func() bool {
 		c.REST(t, http.MethodGet, "/ws/v1/cluster/apps/"+p.app, nil, &reply)
 		require.Equal(t, "ACCEPTED", reply.App.State, reply.App.Diagnostics)
-		require.True(t, time.Now().Before(deadline), "the script never ran: %s", reply.App.Diagnostics)
 		if _, rest, ok := strings.Cut(reply.App.AMContainerLogs, "/containerlogs/"); ok {
 			p.container, _, _ = strings.Cut(rest, "/")
 			p.pid, _ = strconv.Atoi(strings.TrimSpace(c.ContainerLog(p.container, "stdout")))
 		}
-	}
+		return p.pid != 0
+	})
 	return p
+}
+
+// waitForCluster polls on the test's own goroutine, so that done may fail the test.
+func waitForCluster(t *testing.T, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
+		require.True(t, time.Now().Before(deadline), "timed out")
+	}
 }
 
 func startLocalClusterProbe(t *testing.T, c *cluster.Cluster) clusterProbe {

@@ -82,6 +82,11 @@ func (c *Cluster) planTimeline() {
 		prefix + "address":  c.Timeline.Addr,
 		prefix + c.webKey("webapp.address", "webapp.https.address"): c.Timeline.webAddr(),
 	})
+	if c.config.HA {
+		// YarnClient names a renewer for timeline tokens by looking for the RM
+		// on its own host, and fails on finding two.
+		c.settings["yarn.resourcemanager.ha.id"] = c.RMs[0].Name
+	}
 }
 
 func (c *Cluster) planCapacityScheduler() {

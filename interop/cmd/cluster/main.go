@@ -100,7 +100,8 @@ func serve(dir string, cfg cluster.Config) error {
 	fmt.Printf("%s Version %s, ResourceManager at %s, logs in %s/logs.\n", ready, cluster.Version(), c.RM().WebURL, dir)
 	fmt.Println("  export", strings.Join(c.Env(), " "))
 	if c.KDC != nil {
-		fmt.Println(" ", c.KDC.Command("kinit").Path, "-kt", c.KDC.Keytab("alice"), "alice")
+		kinit := c.KDC.Command("kinit", "-kt", c.KDC.Keytab("alice"), "alice")
+		fmt.Println(" ", strings.Join(kinit.Env, " "), kinit)
 	}
 	if err := errors.Join(os.Stdout.Close(), os.Stderr.Close()); err != nil {
 		return err

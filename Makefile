@@ -1,0 +1,65 @@
+# Each target installs what it needs, given Go, a JDK, Maven and Python.
+#
+#   make test           the tests that need only Go, plainly and under the race detector
+#   make lint           linters and type checks
+#   make cross          builds without cgo for each supported platform
+#   make test-hadoop    the tests against real Hadoop; RUN=regexp picks some
+#   make cluster-up     real Hadoop on loopback; CLUSTER='-hdfs -kerberos' adds to it
+#   make cluster-down   ends it
+#
+# HADOOP_VERSION= picks the release.
+
+export HADOOP_VERSION
+
+RUN ?= .
+TIMEOUT ?= 60m
+PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+
+GOLANGCI_VERSION := v2.12.2
+GOLANGCI_LINT ?= build/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+PYTHON_LINTERS := ruff==0.17.8 mypy==2.5.0
+LINT_VENV := build/lint-venv
+PYTHON_FILES = $(shell find . -name '*.py' -not -path './build/*' -not -path './.*')
+
+.PHONY: test lint lint-go lint-python cross test-hadoop cluster-up cluster-down
+
+test:
+	go test ./...
+	go test -race ./...
+
+lint: lint-go $(if $(PYTHON_FILES),lint-python)
+
+lint-go: $(GOLANGCI_LINT)
+	go vet ./...
+	go vet -tags hadoop ./...
+	$(GOLANGCI_LINT) run --allow-serial-runners ./...
+
+build/golangci-lint-%/golangci-lint:
+	GOBIN='$(abspath $(@D))' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+
+# TensorFlow is not installed for linting, so what comes from it has no types.
+lint-python: $(LINT_VENV)/installed
+	$(LINT_VENV)/bin/ruff check --cache-dir build/ruff-cache $(PYTHON_FILES)
+	$(LINT_VENV)/bin/ruff format --check --cache-dir build/ruff-cache $(PYTHON_FILES)
+	$(LINT_VENV)/bin/mypy --strict --ignore-missing-imports --allow-untyped-decorators --allow-subclassing-any \
+		--cache-dir build/mypy-cache $(PYTHON_FILES)
+
+$(LINT_VENV)/installed: Makefile
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check $(PYTHON_LINTERS)
+	touch $@
+
+cross:
+	for p in $(PLATFORMS); do CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build ./... || exit; done
+
+# One package at a time, so that one cluster runs at a time.
+test-hadoop:
+	go test -tags hadoop -p 1 -count 1 -v -timeout $(TIMEOUT) -run '$(value RUN)' $(TESTFLAGS) ./interop/...
+
+cluster-up:
+	@mkdir -p build
+	go run -tags hadoop ./interop/cmd/cluster $(CLUSTER) up build/cluster
+
+cluster-down:
+	@mkdir -p build
+	go run -tags hadoop ./interop/cmd/cluster down build/cluster
