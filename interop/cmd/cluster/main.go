@@ -16,6 +16,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -55,7 +56,7 @@ const ready = "Hadoop is up."
 // up runs serve in the background and passes on what it says, which it does
 // once, on starting or failing.
 func up() error {
-	args := append(os.Args[1:len(os.Args)-2:len(os.Args)-2], "serve", flag.Arg(1))
+	args := slices.Concat(os.Args[1:len(os.Args)-flag.NArg()], []string{"serve", flag.Arg(1)})
 	cmd := exec.Command("/proc/self/exe", args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	pipe, err := cmd.StdoutPipe()
