@@ -27,5 +27,4 @@ require (
 	github.com/jcmturner/rpc/v2 v2.0.3 // indirect
 	go.yaml.in/yaml/v3 v3.0.5 // indirect
 	golang.org/x/net v0.57.0 // indirect
-	software.sslmate.com/src/go-pkcs12 v0.7.4 // indirect
 )
