@@ -1,0 +1,297 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spindle-yarn/spindle/internal/wire"
+	"github.com/spindle-yarn/spindle/records"
+)
+
+// maxRows is the number of rows past which further keys wait for the next
+// heartbeat, so that none nears the RM's limit on the size of a request.
+const maxRows = 250_000
+
+// batch is the part of a heartbeat that the RM might reject.
+type batch struct {
+	keys    []*key
+	updates []sentUpdate
+}
+
+type sentUpdate struct {
+	holding *Holding
+	update  *records.ContainerUpdate
+}
+
+// flight is the heartbeat that awaits its answer.
+type flight struct {
+	batch
+	trial    bool
+	request  wire.AllocateRequest
+	rows     []keyRow // hosts and racks
+	releases []*Holding
+}
+
+// Work says what the next heartbeat could carry.
+type Work struct {
+	// Urgent is a repair: a count that the RM has wrong, a resync, or the search for a rejected item.
+	Urgent bool
+	// Asks are changes to what is asked for. They are Contended if the RM may
+	// have grants for them that the AM has not collected.
+	Asks, Contended bool
+	// Other is releases, blacklist changes, updates or the tracking URL.
+	Other bool
+	// Waiting means that an ask cannot be sent yet, for want of a rack or because its ID is not free.
+	Waiting bool
+	// Expecting means that the RM owes the AM a grant, an update or a completion.
+	Expecting bool
+}
+
+// Work says what there is to do.
+func (l *Ledger) Work() Work {
+	asks := len(l.changedKeys)+len(l.changedScheduling) > 0
+	return Work{
+		Urgent:    l.urgent || l.alone || len(l.trials) > 0,
+		Asks:      asks,
+		Contended: asks && l.contended,
+		Other:     len(l.releases)+len(l.changedBlacklist)+len(l.updates) > 0 || l.urlChanged,
+		Waiting: len(l.waiting)+len(l.parked)+l.blocked > 0,
+		Expecting: l.counts.Outstanding+l.counts.Held+l.updating > 0,
+	}
+}
+
+// SetTrackingURL changes the tracking URL.
+func (l *Ledger) SetTrackingURL(url string) { l.trackingURL, l.urlChanged = url, true }
+
+// Build returns the next heartbeat, which leaves changes to asks for a later one
+// unless withAsks. The request is the caller's to read until it is answered.
+func (l *Ledger) Build(withAsks bool) *wire.AllocateRequest {
+	l.beat++
+	l.flight = flight{request: wire.AllocateRequest{ResponseID: l.responseID}}
+	l.buildBasics()
+
+	rows, requests := withAsks && len(l.changedKeys) > 0, withAsks && len(l.changedScheduling) > 0
+	switch {
+	case l.alone:
+	case len(l.trials) > 0 && (l.trialTurn || !rows && !requests && len(l.updates) == 0):
+		l.buildTrial()
+	case requests && (l.schedulingTurn || !rows && len(l.updates) == 0):
+		// Scheduling requests travel apart. CapacityScheduler.allocate drops them if
+		// the call also changes a row, and the placement processor acts on them even
+		// if the call is then rejected.
+		l.buildKeys(&l.changedScheduling)
+		l.schedulingTurn = false
+	default:
+		if rows {
+			l.makeRoomForRows()
+			l.buildKeys(&l.changedKeys)
+		}
+		l.buildUpdates()
+		l.schedulingTurn = true
+	}
+	l.trialTurn = !l.flight.trial
+	if len(l.changedKeys)+len(l.changedScheduling) == 0 {
+		l.urgent, l.contended = false, false
+	}
+	req := &l.flight.request
+	l.counts.Rows += uint64(len(req.Rows) + len(req.Scheduling))
+	return req
+}
+
+// buildBasics adds what the RM has no ground to reject.
+func (l *Ledger) buildBasics() {
+	req := &l.flight.request
+	l.flight.releases, l.releases = l.releases, nil
+	req.Release = slices.Grow(req.Release, len(l.flight.releases))
+	for _, h := range l.flight.releases {
+		if h.state == releasing {
+			req.Release = append(req.Release, h.Container.ID)
+		}
+	}
+	for name := range l.changedBlacklist {
+		if l.blacklist[name] {
+			req.Blacklist = append(req.Blacklist, name)
+		} else {
+			req.Unblacklist = append(req.Unblacklist, name)
+		}
+	}
+	l.changedBlacklist = nil
+	if l.urlChanged {
+		req.TrackingURL, l.urlChanged = new(l.trackingURL), false
+	}
+}
+
+func (l *Ledger) buildUpdates() {
+	for _, h := range l.updates {
+		if h.updateUnsent = false; h.update != nil {
+			l.buildUpdate(h)
+		}
+	}
+	l.updates = nil
+}
+
+func (l *Ledger) buildUpdate(h *Holding) {
+	h.update.Version = h.Container.Version
+	l.flight.request.Updates = append(l.flight.request.Updates, *h.update)
+	l.flight.updates = append(l.flight.updates, sentUpdate{h, h.update})
+}
+
+func (l *Ledger) makeRoomForRows() {
+	places := 0
+	for _, k := range l.changedKeys {
+		places += len(k.changed)
+	}
+	l.flight.request.Rows = make([]wire.AskRow, 0, len(l.changedKeys)+places)
+	l.flight.rows = make([]keyRow, 0, places)
+}
+
+// buildKeys adds what has changed under the keys in queue.
+func (l *Ledger) buildKeys(queue *[]*key) {
+	keys := *queue
+	*queue = nil // first, since a key that is dropped queues its successor
+	l.flight.keys = make([]*key, 0, len(keys))
+	for i, k := range keys {
+		if req := &l.flight.request; len(req.Rows)+len(req.Scheduling) >= maxRows {
+			*queue, l.urgent = append(*queue, keys[i:]...), true
+			return
+		}
+		if k.queued = false; !k.suspect {
+			l.buildKey(k)
+		}
+	}
+}
+
+func (l *Ledger) buildKey(k *key) {
+	if !l.settle(k) || k.parked > 0 {
+		return
+	}
+	f := &l.flight
+	f.keys = append(f.keys, k)
+	k.contended = k.any.stated != 0
+	if s := k.shape; s.locality == scheduling {
+		count := k.any.want
+		if l.additive(k) {
+			count -= k.any.stated
+		}
+		f.request.Scheduling = append(f.request.Scheduling, wire.SchedulingRequest{
+			ID: k.id, Priority: s.priority, Count: count, Resource: s.resource, ExecutionType: s.execution, Tags: s.tags, Constraint: s.constraint,
+		})
+		k.any.stated, k.any.sentAt = k.any.want, l.beat
+		// A request that is sent once means the same to both of the RM's handlers.
+		l.seal(k)
+		return
+	}
+	if l.differs(k) {
+		l.buildRow(k, &k.any)
+	}
+	for _, r := range k.changed {
+		l.buildRow(k, r)
+		r.listed = false
+		f.rows = append(f.rows, keyRow{k, r})
+	}
+	k.changed = nil
+}
+
+func (l *Ledger) buildRow(k *key, r *row) {
+	s := k.shape
+	out := wire.AskRow{
+		ID: k.id, Priority: s.priority, Name: r.name, Count: r.want, ExecutionType: s.execution,
+		Strict: s.locality.strict() && !r.named,
+	}
+	// The RM checks size and label even when the count is 0, so a withdrawal has neither.
+	// OpportunisticContainerContext, though, finds its entries by size.
+	if r.want > 0 || s.execution == records.Opportunistic && !k.refused {
+		out.Resource = s.resource
+	}
+	if r.want > 0 && s.labelled && r == &k.any {
+		out.Label = &s.label
+	}
+	l.flight.request.Rows = append(l.flight.request.Rows, out)
+	r.stated, r.sentAt = r.want, l.beat
+}
+
+// Apply takes in the reply to the heartbeat in flight.
+func (l *Ledger) Apply(reply *wire.AllocateReply, now time.Duration) {
+	f := l.flight
+	l.flight, l.alone, l.responseID = flight{}, false, reply.ResponseID
+	for _, h := range f.releases {
+		if h.state == releasing {
+			h.state, h.Since = released, now
+		}
+	}
+	for _, sent := range f.rows {
+		if sent.row.stated == 0 {
+			sent.key.mark(sent.row)
+		}
+	}
+	l.touched = slices.Grow(l.touched, len(f.keys))
+	for _, k := range f.keys {
+		k.accepted, k.suspect = true, false
+		l.touch(k)
+	}
+
+	l.Adopt(reply.Survivors, false, now)
+	for i := range reply.Allocated {
+		l.grant(&reply.Allocated[i], now)
+	}
+	l.applyUpdates(reply)
+	for i := range reply.Rejected {
+		l.notPlaced(&reply.Rejected[i])
+	}
+	l.applyCompleted(reply.Completed)
+
+	for _, k := range l.touched {
+		if k.touched = false; l.settle(k) {
+			l.enqueue(k)
+		}
+	}
+	l.touched = nil
+	l.expireReleases(now)
+	l.keys.shrink()
+	l.shared.shrink()
+	l.containers.shrink()
+}
+
+// Resync states everything again, for an RM that has forgotten the AM. It drops
+// the heartbeat in flight, if there is one. The new registration carries the tracking URL.
+func (l *Ledger) Resync() {
+	l.flight, l.trials, l.alone, l.responseID, l.urlChanged = flight{}, nil, false, 0, false
+	// No node would start what the old RM granted.
+	for _, h := range l.parked {
+		if h.state == parked {
+			l.unpark(h)
+			l.releaseSurplus(h)
+		}
+	}
+	l.parked, l.releases, l.changedBlacklist = nil, nil, nil
+	for _, h := range l.containers.m {
+		switch {
+		case h == nil:
+		case h.state == releasing || h.state == released:
+			h.state = releasing
+			l.releases = append(l.releases, h)
+		case h.update != nil:
+			l.sendUpdate(h)
+		}
+	}
+	for name := range l.blacklist {
+		l.blacklistChanged(name)
+	}
+	l.changedKeys = slices.Grow(l.changedKeys, len(l.keys.m))
+	for _, k := range l.keys.m {
+		for ; k != nil; k = k.sibling {
+			k.forget()
+			l.enqueue(k)
+		}
+	}
+	l.urgent = true
+}
+
+// forget notes that the RM has nothing under k.
+func (k *key) forget() {
+	k.any.stated, k.accepted, k.suspect, k.restate = 0, false, false, false
+	for _, r := range k.rows {
+		r.stated = 0
+		k.mark(r)
+	}
+}
