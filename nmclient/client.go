@@ -87,6 +87,9 @@ func New(cfg Config) *Client {
 	if cfg.Logger == nil {
 		cfg.Logger = slog.New(slog.DiscardHandler)
 	}
+	if cfg.Credentials == nil {
+		cfg.Credentials = new(security.Credentials) // which, unlike nil, remembers its encoding
+	}
 	if cfg.Dial == nil {
 		cfg.Dial = new(net.Dialer).DialContext
 	}
