@@ -51,6 +51,7 @@ var knownKeys = map[string]string{
 	"yarn.client.failover-sleep-base-ms":                       noDefault,
 	"yarn.client.failover-sleep-max-ms":                        noDefault,
 	"yarn.am.liveness-monitor.expiry-interval-ms":              "900000",
+	"yarn.nm.liveness-monitor.expiry-interval-ms":              "600000",
 	"yarn.resourcemanager.am.max-attempts":                     "2",
 	"yarn.resourcemanager.auto-update.containers":              "false",
 	"yarn.resourcemanager.placement-constraints.handler":       "disabled",

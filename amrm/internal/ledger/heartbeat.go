@@ -55,7 +55,7 @@ func (l *Ledger) Work() Work {
 		Asks:      asks,
 		Contended: asks && l.contended,
 		Other:     len(l.releases)+len(l.changedBlacklist)+len(l.updates) > 0 || l.urlChanged,
-		Waiting: len(l.waiting)+len(l.parked)+l.blocked > 0,
+		Waiting:   len(l.waiting)+len(l.parked)+l.blocked > 0,
 		Expecting: l.counts.Outstanding+l.counts.Held+l.updating > 0,
 	}
 }

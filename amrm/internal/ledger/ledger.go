@@ -69,7 +69,7 @@ type Ledger struct {
 	lastShape *shape // spares runs of like asks a lookup and a copy
 	lastKey   *key
 	nextID    int64
-	blocked int // successors
+	blocked   int // successors
 	nextAsk   uint32
 	stamp     uint64 // marks the rows that one walk has visited
 	hasPorts  bool   // some host was named with its port
