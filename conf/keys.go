@@ -72,6 +72,7 @@ var knownKeys = map[string]string{
 	"net.topology.table.file.name":          noDefault,
 
 	// Files
+	"spindle.staging.dir":                        noDefault,
 	"fs.defaultFS":                               "file:///",
 	"dfs.nameservices":                           noDefault,
 	"dfs.ha.namenodes":                           noDefault,

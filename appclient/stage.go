@@ -1,0 +1,275 @@
+package appclient
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/spindle-yarn/spindle/appclient/filestore"
+	"github.com/spindle-yarn/spindle/records"
+)
+
+const (
+	stagingDirKey   = "spindle.staging.dir"
+	parallelUploads = 8
+)
+
+// stores keeps one Store, with its connections, for each file system.
+type stores struct {
+	cfg filestore.Config
+
+	mu   sync.Mutex
+	open map[string]filestore.Store
+}
+
+// A location is a path on a file system.
+type location struct {
+	store filestore.Store
+	path  string
+}
+
+func (l location) String() string { return l.store.URL(l.path) }
+
+func (l location) join(name string) location { return location{l.store, path.Join(l.path, name)} }
+
+// remove works after ctx has ended. A later submission's sweep makes up for a failure.
+func (l location) remove(ctx context.Context, log *slog.Logger) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+	defer cancel()
+	if err := l.store.RemoveAll(ctx, l.path); err != nil {
+		log.Warn("staged files were not removed", "directory", l.String(), "error", err)
+	}
+}
+
+func (s *stores) resolve(urlOrPath string) (location, error) {
+	store, name, err := filestore.Open(s.cfg, urlOrPath)
+	if err != nil {
+		return location{}, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	root := store.URL("/")
+	if known, ok := s.open[root]; ok {
+		return location{known, name}, store.Close()
+	}
+	if s.open == nil {
+		s.open = map[string]filestore.Store{}
+	}
+	s.open[root] = store
+	return location{store, name}, nil
+}
+
+func (s *stores) close() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, store := range s.open {
+		err = errors.Join(err, store.Close())
+	}
+	return err
+}
+
+// stagingDir is empty if the user's home is to be used.
+func (c *Client) stagingDir() string {
+	return cmp.Or(c.cfg.StagingDir, c.cfg.Conf.Trimmed(stagingDirKey))
+}
+
+func (c *Client) stagingRoot(ctx context.Context) (location, error) {
+	root, err := c.stores.resolve(cmp.Or(c.stagingDir(), "/"))
+	if err != nil || c.stagingDir() != "" {
+		return root, err
+	}
+	root.path, err = root.store.Home(ctx)
+	return root.join(".spindle"), err
+}
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+
+// stagedName is the name of the copy of the i-th source. It keeps the end of
+// the original, in characters that no file system or launch script minds.
+func (s source) stagedName(i int) string {
+	const keep = 100
+	name := unsafeInName.ReplaceAllString(s.base, "_")
+	return fmt.Sprintf("%d-%s", i, name[max(len(name)-keep, 0):])
+}
+
+// stage puts the plan's sources where nodes can fetch them. It returns them by
+// name, and the URL of the directory that it made, if it needed one.
+func (a *Application) stage(ctx context.Context, p *plan) (map[string]records.LocalResource, string, error) {
+	c := a.client
+	meter := &meter{report: func(now Progress) {
+		if a.console.staging(now); p.Progress != nil {
+			p.Progress(now)
+		}
+	}}
+	for _, s := range p.sources {
+		if s.remote == "" {
+			meter.TotalFiles++
+			meter.TotalBytes += s.size
+		}
+	}
+
+	var (
+		dir    location
+		dirURL string
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelUploads)
+	if meter.TotalFiles > 0 {
+		root, err := c.stagingRoot(ctx)
+		if err != nil {
+			return nil, "", fmt.Errorf("find the staging directory: %w", err)
+		}
+		// Nobody can make a directory ahead of us if they cannot guess its name.
+		dir = root.join(a.id.String() + "-" + strings.ToLower(rand.Text()[:12]))
+		a.staged, dirURL = &dir, dir.String()
+		if err := dir.store.MkdirAll(ctx, dir.path, 0o700); err != nil {
+			if ctx.Err() == nil {
+				a.staged = nil // removing it would fail in the same way
+			}
+			return nil, "", fmt.Errorf("make the staging directory (the setting %s chooses another): %w", stagingDirKey, err)
+		}
+		group.Go(func() error { c.sweep(ctx, root, a.id); return nil })
+	}
+
+	staged := make([]records.LocalResource, len(p.sources))
+	for i, s := range p.sources {
+		group.Go(func() (err error) {
+			if s.remote != "" {
+				staged[i], err = c.inPlace(ctx, s)
+			} else {
+				staged[i], err = upload(ctx, s, dir.join(s.stagedName(i)), meter)
+			}
+			if err != nil {
+				return fmt.Errorf("stage %s: %w", s.name, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, "", err
+	}
+	files := make(map[string]records.LocalResource, len(staged))
+	for i, s := range p.sources {
+		files[s.name] = staged[i]
+	}
+	return files, dirURL, nil
+}
+
+func (c *Client) inPlace(ctx context.Context, s source) (records.LocalResource, error) {
+	at, err := c.stores.resolve(s.remote)
+	if err != nil {
+		return records.LocalResource{}, err
+	}
+	info, err := at.store.Stat(ctx, at.path)
+	// A file that outlives the application may as well stay in the nodes' caches.
+	return records.LocalResource{
+		URL: at.String(), ModTime: info.ModTime, Size: info.Size, Type: s.kind, Visibility: records.PrivateVisibility,
+	}, err
+}
+
+func upload(ctx context.Context, s source, to location, m *meter) (records.LocalResource, error) {
+	if err := ctx.Err(); err != nil {
+		return records.LocalResource{}, err
+	}
+	content, err := s.open()
+	if err != nil {
+		return records.LocalResource{}, err
+	}
+	defer content.Close()
+	counted := &meteredReader{Reader: content, meter: m, left: s.size}
+	info, err := to.store.Create(ctx, to.path, counted, 0o600)
+	if err != nil {
+		return records.LocalResource{}, err
+	}
+	m.add(1, counted.left)
+	return records.LocalResource{URL: to.String(), ModTime: info.ModTime, Size: info.Size, Type: s.kind}, nil
+}
+
+// A meter adds up the progress of parallel uploads.
+type meter struct {
+	mu sync.Mutex
+	Progress
+	report func(Progress)
+}
+
+func (m *meter) add(files int, bytes int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.Files += files
+	m.Bytes += bytes
+	m.report(m.Progress)
+}
+
+// A meteredReader counts no more than was expected: a tar stream is longer than its files.
+type meteredReader struct {
+	io.Reader
+	meter *meter
+	left  int64
+}
+
+func (r *meteredReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if counted := min(int64(n), r.left); counted > 0 {
+		r.left -= counted
+		r.meter.add(0, counted)
+	}
+	return n, err
+}
+
+const (
+	maxSwept = 20
+	// longestStaging is far more than any submitter takes between making its directory and submitting.
+	longestStaging = 7 * 24 * time.Hour
+)
+
+var stagedDirName = regexp.MustCompile(`^(application_\d+_\d+)-[a-z2-7]{12}$`)
+
+// sweep removes directories whose submitter and AM both went before they could,
+// a few at a time. It does its best and reports nothing.
+func (c *Client) sweep(ctx context.Context, root location, current records.ApplicationID) {
+	type candidate struct {
+		filestore.Info
+		id records.ApplicationID
+	}
+	var found []candidate
+	owner := ""
+	for info, err := range root.store.List(ctx, root.path) {
+		if err != nil {
+			return
+		}
+		match := stagedDirName.FindStringSubmatch(info.Name)
+		if match == nil || info.Mode&fs.ModeDir == 0 {
+			continue
+		}
+		if id, err := records.ParseApplicationID(match[1]); id == current {
+			owner = info.Owner
+		} else if err == nil {
+			found = append(found, candidate{info, id})
+		}
+	}
+	found = slices.DeleteFunc(found, func(dir candidate) bool { return dir.Owner != owner })
+	// Start somewhere else each time, so that those that must stay hide no others.
+	for i := range min(len(found), maxSwept) {
+		dir := found[(int(current.Number)*maxSwept+i)%len(found)]
+		r, err := c.Application(dir.id).report(ctx)
+		// An ID that the RM neither knows nor issued may be another cluster's.
+		forgotten := errors.Is(err, records.ErrApplicationNotFound) &&
+			dir.id.ClusterTimestamp == current.ClusterTimestamp && time.Since(dir.ModTime) > longestStaging
+		if forgotten || r.State.Ended() {
+			root.join(dir.Name).remove(ctx, c.cfg.Logger)
+		}
+	}
+}
