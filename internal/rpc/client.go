@@ -12,8 +12,6 @@ import (
 	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
-
-	"github.com/spindle-yarn/spindle/records"
 )
 
 // headerAllowance is room for the headers in a request's frame.
@@ -118,26 +116,11 @@ func (c *Client) Do(ctx context.Context, req Request) (Reply, error) {
 			if call.sent {
 				r.sent++
 			}
-			c.judge(conn, err)
 			r.mayHaveRun = r.mayHaveRun || unanswered
 		}
 		if err := r.wait(ctx, conn, err, req.NotIdempotent); err != nil {
 			return Reply{}, err
 		}
-	}
-}
-
-// judge moves on from a server whose failure suggests that another is active.
-// One that merely closed a connection which had been working keeps its place.
-func (c *Client) judge(conn *clientConn, err error) {
-	standby := thrown(err, records.ErrStandby)
-	if standby || errors.Is(err, errStalled) || isNetwork(err) && !conn.hasServed() {
-		c.mu.Lock()
-		if c.current == conn {
-			c.current, c.preferred = nil, (conn.index+1)%len(c.cfg.Addresses)
-		}
-		c.mu.Unlock()
-		conn.retire()
 	}
 }
 

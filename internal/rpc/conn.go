@@ -9,6 +9,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/spindle-yarn/spindle/records"
 )
 
 const (
@@ -57,9 +59,11 @@ type clientConn struct {
 	calls    map[int32]*call
 	lastUsed time.Time // zero until a call has left
 	idle     *time.Timer
-	served   bool // a reply has come
-	retired  bool // close when the last call leaves
-	refused  bool // the server rejected the connection itself, so no call ran
+	replies  int
+	silence  time.Duration // spent by callers who gave up, since the last reply
+	standby  error         // the server's word that it is not the active one
+	retired  bool          // close when the last call leaves
+	refused  bool          // the server rejected the connection itself, so no call ran
 }
 
 // call is one attempt at a request.
@@ -68,6 +72,8 @@ type call struct {
 	id, retry int32
 	patience  time.Duration // after which other servers are worth a look
 	start     time.Time
+	replies   int           // the connection's, at the start
+	silence   time.Duration // likewise
 
 	sent  bool
 	done  chan struct{} // closed once reply or err is set, under the conn's mutex
@@ -75,9 +81,11 @@ type call struct {
 	err   error
 }
 
-func (c *call) answered() bool {
+func (c *call) answered() bool { return isClosed(c.done) }
+
+func isClosed(c <-chan struct{}) bool {
 	select {
-	case <-c.done:
+	case <-c:
 		return true
 	default:
 		return false
@@ -138,7 +146,7 @@ func (c *clientConn) enter(call *call) (unused time.Duration, ok bool) {
 	if len(c.calls) == 0 && !c.lastUsed.IsZero() {
 		unused = call.start.Sub(c.lastUsed)
 	}
-	c.calls[call.id] = call
+	c.calls[call.id], call.replies, call.silence = call, c.replies, c.silence
 	return unused, true
 }
 
@@ -152,6 +160,9 @@ func (c *clientConn) leave(ctx context.Context, call *call) (unanswered bool, er
 		err = call.err
 	case ctx.Err() != nil:
 		unanswered, err = call.sent, ctx.Err()
+		if call.sent && call.replies == c.replies {
+			c.silence = max(c.silence, c.waited(call, c.lastUsed))
+		}
 	default:
 		unanswered, err = call.sent && !c.refused, c.err
 	}
@@ -176,7 +187,7 @@ func (c *clientConn) take(ctx context.Context, turn chan struct{}, call *call) b
 		}
 	}
 	// The turn's last holder may have used up the wake that was meant for this caller.
-	if ctx.Err() != nil || call.answered() || c.isDead() {
+	if ctx.Err() != nil || call.answered() || isClosed(c.dead) {
 		<-turn
 		return false
 	}
@@ -186,15 +197,6 @@ func (c *clientConn) take(ctx context.Context, turn chan struct{}, call *call) b
 func tryTake(turn chan struct{}) bool {
 	select {
 	case turn <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
-
-func (c *clientConn) isDead() bool {
-	select {
-	case <-c.dead:
 		return true
 	default:
 		return false
@@ -298,129 +300,20 @@ func (c *clientConn) deliver(f frame) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if exception != nil && thrown(exception, records.ErrStandby) {
+		c.standby, c.retired = exception, true
+	}
 	if call := c.calls[h.id]; call != nil && !call.answered() { // Otherwise its caller has left.
 		call.reply, call.err = f, exception
 		close(call.done)
 	}
 	switch {
 	case h.status != statusFatal:
-		c.served = true
+		c.replies, c.silence = c.replies+1, 0
 		return nil
 	case h.id >= 0: // The exception is that call's own. The others have merely lost their connection.
 		return &networkError{errors.New("the server closed the connection after " + exception.Error())}
 	}
-	c.refused = !c.served && h.code == codeUnauthorized
+	c.refused = c.replies == 0 && h.code == codeUnauthorized
 	return exception
-}
-
-func (c *clientConn) ping(ctx context.Context) {
-	if c.cfg.PingInterval < 0 || !tryTake(c.writeTurn) {
-		return
-	}
-	if now := time.Now(); now.Sub(c.lastWrite) >= c.cfg.PingInterval {
-		c.lastWrite = now
-		c.write(ctx, requestHeader{idPing, noRetryCount, c.clientID}.append(nil))
-	}
-	<-c.writeTurn
-}
-
-func (c *clientConn) patrolInterval() time.Duration {
-	interval := min(patrolInterval, c.cfg.CallTimeout)
-	if c.cfg.PingInterval > 0 {
-		return min(interval, c.cfg.PingInterval)
-	}
-	return interval
-}
-
-// patrol renews a lapsed deadline, unless a call is overdue, which fails the
-// connection. Callers must look at their context afterwards: the renewal undoes a wake.
-func (c *clientConn) patrol(renew func(time.Time) error) bool {
-	now := time.Now()
-	left, slow := c.survey(now)
-	if left <= 0 {
-		c.fail(&networkError{fmt.Errorf("%w from %s within %v", errStalled, c.address, c.cfg.CallTimeout)})
-		return false
-	}
-	if slow {
-		c.onSlow()
-	}
-	if err := renew(now.Add(left)); err != nil {
-		c.fail(&networkError{err})
-		return false
-	}
-	return true
-}
-
-// survey gives the time until the next patrol is due, and whether any call is past its patience.
-func (c *clientConn) survey(now time.Time) (left time.Duration, slow bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	left = c.patrolInterval()
-	for _, call := range c.calls {
-		if waited := now.Sub(call.start); !call.answered() {
-			left, slow = min(left, c.cfg.CallTimeout-waited), slow || waited >= call.patience
-		}
-	}
-	return left, slow
-}
-
-func (c *clientConn) closeIfIdle() {
-	c.mu.Lock()
-	left := c.cfg.IdleTimeout
-	if len(c.calls) == 0 {
-		left = time.Until(c.lastUsed.Add(left))
-	}
-	if left > 0 && c.err == nil {
-		c.idle.Reset(left)
-	}
-	c.mu.Unlock()
-	if left <= 0 {
-		c.retire()
-	}
-}
-
-// retire takes no more calls, and closes the connection when those in flight have left.
-func (c *clientConn) retire() {
-	c.mu.Lock()
-	c.retired = true
-	unused := len(c.calls) == 0
-	c.mu.Unlock()
-	if unused {
-		c.fail(errRetired)
-	}
-}
-
-// usable reports whether the connection takes calls.
-func (c *clientConn) usable() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.err == nil && !c.retired
-}
-
-func (c *clientConn) hasServed() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.served
-}
-
-func (c *clientConn) wasRefused() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.refused
-}
-
-// fail closes the connection. Calls in flight get the first error given.
-func (c *clientConn) fail(err error) {
-	c.mu.Lock()
-	first := c.err == nil
-	if first {
-		c.err = err
-		c.idle.Stop()
-		close(c.dead)
-	}
-	c.mu.Unlock()
-	_ = c.socket.Close()
-	if first {
-		c.onClose()
-	}
 }

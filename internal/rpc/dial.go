@@ -16,7 +16,9 @@ const headStart = time.Second
 // servers see the same number of dials however many calls are waiting.
 type search struct {
 	done chan struct{}
-	err  error // nil also if the search was abandoned
+	// Both are nil if the search was abandoned.
+	conn *clientConn
+	err  error
 }
 
 // connect returns a connection that takes calls.
@@ -27,22 +29,31 @@ func (c *Client) connect(ctx context.Context, r *retrier) (*clientConn, error) {
 		}
 		c.mu.Lock()
 		current, s := c.current, c.search
-		switch {
-		case c.life.Err() != nil:
+		if c.life.Err() != nil {
 			c.mu.Unlock()
 			return nil, ErrClosed
-		case current != nil && current.usable():
+		}
+		if current != nil && current.usable() {
 			c.mu.Unlock()
 			return current, nil
-		case s == nil || s.over() && (r.failures == 0 || s == r.seen || s.err == nil):
+		}
+		if current != nil && current.verdict() != nil {
+			c.current, c.preferred = nil, (current.index+1)%len(c.cfg.Addresses)
+		}
+		if s == nil || isClosed(s.done) {
+			// A search that failed while this call was pausing counts as this call's too.
+			if r.pauses > 0 && s != r.seen && transient(s.failure()) {
+				c.mu.Unlock()
+				return nil, s.failure()
+			}
 			s = &search{done: make(chan struct{})}
 			c.search = s
 			first, redials := c.preferred, c.redials
 			c.mu.Unlock()
-			if conn := c.runSearch(ctx, s, first, redials); conn != nil {
-				return conn, nil
+			if c.runSearch(ctx, s, first, redials); s.conn != nil {
+				return s.conn, nil
 			}
-		default: // A search is running, or one failed while this call was pausing.
+		} else {
 			c.mu.Unlock()
 		}
 		select {
@@ -55,16 +66,15 @@ func (c *Client) connect(ctx context.Context, r *retrier) (*clientConn, error) {
 	}
 }
 
-func (s *search) over() bool {
-	select {
-	case <-s.done:
-		return true
-	default:
-		return false
+// failure is why a finished search was of no use, if it was not.
+func (s *search) failure() error {
+	if s.conn != nil {
+		return s.conn.verdict()
 	}
+	return s.err
 }
 
-func (c *Client) runSearch(ctx context.Context, s *search, first, redials int) *clientConn {
+func (c *Client) runSearch(ctx context.Context, s *search, first, redials int) {
 	defer close(s.done)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -73,7 +83,7 @@ func (c *Client) runSearch(ctx context.Context, s *search, first, redials int) *
 	switch {
 	case err == nil:
 		if _, ok := c.adopt(conn, redials); ok {
-			return conn
+			s.conn = conn
 		}
 	case ctx.Err() == nil:
 		s.err = err
@@ -82,7 +92,6 @@ func (c *Client) runSearch(ctx context.Context, s *search, first, redials int) *
 		c.preferred = (first + 1) % len(c.cfg.Addresses)
 		c.mu.Unlock()
 	}
-	return nil
 }
 
 // adopt makes conn the current connection, unless its credentials predate a Redial or the client is closed.

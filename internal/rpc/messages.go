@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/spindle-yarn/spindle/internal/wire"
 )
 
 // The messages of the RPC layer itself. They are coded by hand because two or
@@ -71,55 +73,6 @@ const maxOffers = 32
 
 var errMalformed = errors.New("malformed Hadoop RPC message")
 
-// fields holds the last value of each low-numbered field of one message.
-type fields struct {
-	number [9]uint64
-	bytes  [9][]byte
-	// has and hasBytes have a bit for each varint and each length-delimited field seen.
-	has, hasBytes uint16
-}
-
-// parse reads message, handing each length-delimited field to each as well, if it is set.
-func (f *fields) parse(message []byte, each func(protowire.Number, []byte) error) error {
-	for len(message) > 0 {
-		num, typ, n := protowire.ConsumeTag(message)
-		if n < 0 {
-			return errMalformed
-		}
-		message = message[n:]
-		switch known := int(num) < len(f.number); {
-		case known && typ == protowire.VarintType:
-			f.number[num], n = protowire.ConsumeVarint(message)
-			f.has |= 1 << num
-		case known && typ == protowire.BytesType:
-			value, size := protowire.ConsumeBytes(message)
-			f.bytes[num], n = value, size
-			f.hasBytes |= 1 << num
-			if each != nil {
-				if err := each(num, value); err != nil {
-					return err
-				}
-			}
-		default:
-			n = protowire.ConsumeFieldValue(num, typ, message)
-		}
-		if n < 0 {
-			return errMalformed
-		}
-		message = message[n:]
-	}
-	return nil
-}
-
-// cut parses the delimited message that starts data, and returns what follows it.
-func (f *fields) cut(data []byte) (rest []byte, err error) {
-	message, rest, err := cutDelimited(data)
-	if err != nil {
-		return nil, err
-	}
-	return rest, f.parse(message, nil)
-}
-
 func cutDelimited(data []byte) (message, rest []byte, err error) {
 	message, n := protowire.ConsumeBytes(data)
 	if n < 0 {
@@ -137,19 +90,18 @@ func lastDelimited(data []byte) ([]byte, error) {
 	return message, nil
 }
 
-func appendNumber(b []byte, num protowire.Number, v uint64) []byte {
-	return protowire.AppendVarint(protowire.AppendTag(b, num, protowire.VarintType), v)
+// cutMessage returns a reader of the delimited message that starts data, and what follows it.
+func cutMessage(data []byte, err *error) (r wire.Reader, rest []byte) {
+	var message []byte
+	message, rest, *err = cutDelimited(data)
+	return wire.NewReader(message, err), rest
 }
 
 func appendSigned(b []byte, num protowire.Number, v int32) []byte {
-	return appendNumber(b, num, protowire.EncodeZigZag(int64(v)))
+	return wire.AppendInt(b, num, int64(protowire.EncodeZigZag(int64(v))))
 }
 
-func appendBytes[T string | []byte](b []byte, num protowire.Number, v T) []byte {
-	return append(protowire.AppendVarint(protowire.AppendTag(b, num, protowire.BytesType), uint64(len(v))), v...)
-}
-
-func signed(v uint64) int32 { return int32(protowire.DecodeZigZag(v)) }
+func signed(v int64) int32 { return int32(protowire.DecodeZigZag(uint64(v))) }
 
 // requestHeader is RpcRequestHeaderProto.
 type requestHeader struct {
@@ -158,70 +110,101 @@ type requestHeader struct {
 }
 
 func (h requestHeader) append(b []byte) []byte {
-	b = appendNumber(b, 1, kindProtobuf)
-	b = appendNumber(b, 2, opFinalPacket)
+	b = wire.AppendInt(b, 1, kindProtobuf)
+	b = wire.AppendInt(b, 2, opFinalPacket)
 	b = appendSigned(b, 3, h.id)
-	b = appendBytes(b, 4, h.clientID)
+	b = wire.AppendBytes(b, 4, h.clientID)
 	return appendSigned(b, 5, h.retry)
 }
 
 func cutRequestHeader(data []byte) (h requestHeader, rest []byte, err error) {
-	var f fields
 	h = requestHeader{id: idNone, retry: noRetryCount}
-	if rest, err = f.cut(data); err != nil || f.has&(1<<3) == 0 || f.hasBytes&(1<<4) == 0 {
-		return h, nil, errMalformed
+	var protobuf, final bool
+	r, rest := cutMessage(data, &err)
+	for r.Next() {
+		switch r.Field() {
+		case 1:
+			protobuf = r.Int64() == kindProtobuf
+		case 2:
+			final = r.Int64() == opFinalPacket
+		case 3:
+			h.id = signed(r.Int64())
+		case 4:
+			h.clientID = r.Bytes()
+		case 5:
+			h.retry = signed(r.Int64())
+		}
 	}
-	h.id, h.clientID = signed(f.number[3]), f.bytes[4]
-	if f.has&(1<<5) != 0 {
-		h.retry = signed(f.number[5])
+	if err == nil && (!protobuf || !final || h.clientID == nil) {
+		return h, nil, errors.New("the request header lacks the rpcKind, rpcOp or clientId of a protobuf call")
 	}
-	if f.number[1] != kindProtobuf || f.has&(1<<2) == 0 || f.number[2] != opFinalPacket {
-		return h, nil, errors.New("the request header lacks the rpcKind or rpcOp of a protobuf call")
-	}
-	return h, rest, nil
+	return h, rest, err
 }
 
 // methodHeader is RequestHeaderProto.
 type methodHeader struct {
 	method, protocol string
-	version          uint64
+	version          int64
 }
 
 func (h methodHeader) append(b []byte) []byte {
-	return appendNumber(appendBytes(appendBytes(b, 1, h.method), 2, h.protocol), 3, h.version)
+	return wire.AppendInt(wire.AppendBytes(wire.AppendBytes(b, 1, h.method), 2, h.protocol), 3, h.version)
 }
 
 func cutMethodHeader(data []byte) (h methodHeader, rest []byte, err error) {
-	var f fields
-	rest, err = f.cut(data)
-	return methodHeader{string(f.bytes[1]), string(f.bytes[2]), f.number[3]}, rest, err
+	r, rest := cutMessage(data, &err)
+	for r.Next() {
+		switch r.Field() {
+		case 1:
+			h.method = r.Text()
+		case 2:
+			h.protocol = r.Text()
+		case 3:
+			h.version = r.Int64()
+		}
+	}
+	return h, rest, err
 }
 
 // replyHeader is RpcResponseHeaderProto.
 type replyHeader struct {
 	requestHeader
-	status, code uint64
+	status, code int32
 	class, text  string
 }
 
 func (h replyHeader) append(b []byte) []byte {
-	b = appendNumber(b, 1, uint64(uint32(h.id)))
-	b = appendNumber(b, 2, h.status)
-	b = appendNumber(b, 3, version)
+	b = wire.AppendInt(b, 1, int64(uint32(h.id))) // A sint32 in requests, but a uint32 here.
+	b = wire.AppendInt(b, 2, h.status)
+	b = wire.AppendInt(b, 3, version)
 	if h.status != statusSuccess {
-		b = appendNumber(appendBytes(appendBytes(b, 4, h.class), 5, h.text), 6, h.code)
+		b = wire.AppendInt(wire.AppendBytes(wire.AppendBytes(b, 4, h.class), 5, h.text), 6, h.code)
 	}
-	return appendSigned(appendBytes(b, 7, h.clientID), 8, h.retry)
+	return appendSigned(wire.AppendBytes(b, 7, h.clientID), 8, h.retry)
 }
 
 func cutReplyHeader(data []byte) (h replyHeader, rest []byte, err error) {
-	const required = 1<<1 | 1<<2
-	var f fields
-	if rest, err = f.cut(data); err != nil || f.has&required != required || f.number[2] > statusFatal {
+	h.id, h.status = idNone, -1
+	r, rest := cutMessage(data, &err)
+	for r.Next() {
+		switch r.Field() {
+		case 1:
+			h.id = r.Int32()
+		case 2:
+			h.status = r.Int32()
+		case 4:
+			h.class = r.Text()
+		case 5:
+			h.text = r.Text()
+		case 6:
+			h.code = r.Int32()
+		case 7:
+			h.clientID = r.Bytes()
+		}
+	}
+	if err != nil || h.status < statusSuccess || h.status > statusFatal {
 		return h, nil, errMalformed
 	}
-	h.id, h.clientID = int32(f.number[1]), f.bytes[7]
-	h.status, h.code, h.class, h.text = f.number[2], f.number[6], string(f.bytes[4]), string(f.bytes[5])
 	return h, rest, nil
 }
 
@@ -229,28 +212,38 @@ func cutReplyHeader(data []byte) (h replyHeader, rest []byte, err error) {
 type connectionContext struct{ user, realUser, protocol string }
 
 func (c connectionContext) append(b []byte) []byte {
-	var info []byte
+	b, info := wire.Begin(b, 2)
 	if c.user != "" {
-		info = appendBytes(info, 1, c.user)
+		b = wire.AppendBytes(b, 1, c.user)
 	}
 	if c.realUser != "" {
-		info = appendBytes(info, 2, c.realUser)
+		b = wire.AppendBytes(b, 2, c.realUser)
 	}
-	return appendBytes(appendBytes(b, 2, info), 3, c.protocol)
+	return wire.AppendBytes(wire.End(b, info), 3, c.protocol)
 }
 
-func parseConnectionContext(data []byte) (connectionContext, error) {
-	var f, info fields
-	if _, err := f.cut(data); err != nil {
-		return connectionContext{}, err
+func parseConnectionContext(data []byte) (c connectionContext, err error) {
+	for r, _ := cutMessage(data, &err); r.Next(); {
+		switch r.Field() {
+		case 2:
+			for info := r.Message(); info.Next(); {
+				switch info.Field() {
+				case 1:
+					c.user = info.Text()
+				case 2:
+					c.realUser = info.Text()
+				}
+			}
+		case 3:
+			c.protocol = r.Text()
+		}
 	}
-	err := info.parse(f.bytes[2], nil)
-	return connectionContext{string(info.bytes[1]), string(info.bytes[2]), string(f.bytes[3])}, err
+	return c, err
 }
 
 // saslMessage is RpcSaslProto. A nil token is absent; an empty one is sent.
 type saslMessage struct {
-	state  uint64
+	state  int32
 	token  []byte
 	offers []offer
 }
@@ -262,49 +255,60 @@ type offer struct {
 	protocol, serverID, challenge []byte
 }
 
-func (m saslMessage) append(b []byte) []byte {
-	b = appendNumber(b, 2, m.state)
-	if m.token != nil {
-		b = appendBytes(b, 3, m.token)
+func appendPresent(b []byte, num protowire.Number, value []byte) []byte {
+	if value == nil {
+		return b
 	}
+	return wire.AppendBytes(b, num, value)
+}
+
+func (m saslMessage) append(b []byte) []byte {
+	b = appendPresent(wire.AppendInt(b, 2, m.state), 3, m.token)
 	for _, o := range m.offers {
-		b = appendBytes(b, 4, o.append(nil))
+		b = wire.AppendBytes(b, 4, o.append(nil))
 	}
 	return b
 }
 
 func (o offer) append(b []byte) []byte {
-	b = appendBytes(appendBytes(b, 1, o.method), 2, o.mechanism)
-	num := protowire.Number(3)
-	for _, value := range [...][]byte{o.protocol, o.serverID, o.challenge} {
-		if value != nil {
-			b = appendBytes(b, num, value)
-		}
-		num++
-	}
-	return b
+	b = wire.AppendBytes(wire.AppendBytes(b, 1, o.method), 2, o.mechanism)
+	return appendPresent(appendPresent(appendPresent(b, 3, o.protocol), 4, o.serverID), 5, o.challenge)
 }
 
+// parseSASL returns a message that shares memory with data.
 func parseSASL(data []byte) (m saslMessage, err error) {
-	message, err := lastDelimited(data)
-	if err != nil {
-		return m, err
+	m.state = -1
+	r, rest := cutMessage(data, &err)
+	for r.Next() && len(m.offers) <= maxOffers {
+		switch r.Field() {
+		case 2:
+			m.state = r.Int32()
+		case 3:
+			m.token = r.Bytes()
+		case 4:
+			m.offers = append(m.offers, readOffer(r.Message()))
+		}
 	}
-	var f fields
-	err = f.parse(message, func(num protowire.Number, value []byte) error {
-		if num != 4 {
-			return nil
-		}
-		var o fields
-		if err := o.parse(value, nil); err != nil || len(m.offers) == maxOffers {
-			return errMalformed
-		}
-		m.offers = append(m.offers, offer{string(o.bytes[1]), string(o.bytes[2]), o.bytes[3], o.bytes[4], o.bytes[5]})
-		return nil
-	})
-	if err != nil || f.has&(1<<2) == 0 {
+	if err != nil || m.state < 0 || len(rest) > 0 || len(m.offers) > maxOffers {
 		return saslMessage{}, errMalformed
 	}
-	m.state, m.token = f.number[2], f.bytes[3]
 	return m, nil
+}
+
+func readOffer(r wire.Reader) (o offer) {
+	for r.Next() {
+		switch r.Field() {
+		case 1:
+			o.method = r.Text()
+		case 2:
+			o.mechanism = r.Text()
+		case 3:
+			o.protocol = r.Bytes()
+		case 4:
+			o.serverID = r.Bytes()
+		case 5:
+			o.challenge = r.Bytes()
+		}
+	}
+	return o
 }

@@ -34,18 +34,18 @@ const (
 
 // exception is what the server throws.
 type exception struct {
-	code        uint64
+	code        int32
 	class, text string
 }
 
 func (e *exception) Error() string { return e.class + ": " + e.text }
 
-func (e *exception) header(request requestHeader, status uint64) replyHeader {
+func (e *exception) header(request requestHeader, status int32) replyHeader {
 	return replyHeader{request, status, e.code, e.class, e.text}
 }
 
 // asException gives err the class of the remote error in it, or else the class given.
-func asException(err error, code uint64, class string) *exception {
+func asException(err error, code int32, class string) *exception {
 	if e, ok := errors.AsType[*exception](err); ok {
 		return e
 	}

@@ -115,7 +115,7 @@ func (c *serverConn) verify(digest *sasl.DigestServer, response []byte) error {
 	return nil
 }
 
-func (c *serverConn) expect(state uint64) (saslMessage, error) {
+func (c *serverConn) expect(state int32) (saslMessage, error) {
 	rest, err := c.next()
 	if err != nil {
 		return saslMessage{}, err

@@ -23,7 +23,6 @@ const (
 type exchange struct {
 	user, realm, nonce, cnonce, uri string
 	level                           Protection
-	cipher                          string
 	peerMaxBuf                      int
 	key                             [md5.Size]byte // H(A1)
 }
@@ -76,7 +75,7 @@ func (d directives) protection() Protection {
 	return set
 }
 
-// agree takes the peer's buffer size and, under Privacy, the cipher from its message.
+// agree takes the peer's buffer size from its message and, under Privacy, checks its cipher.
 func (e *exchange) agree(d directives) error {
 	e.peerMaxBuf = defaultMaxBuf
 	if text, ok := d["maxbuf"]; ok {
@@ -86,16 +85,10 @@ func (e *exchange) agree(d directives) error {
 		}
 		e.peerMaxBuf = n
 	}
-	if e.level != Privacy {
-		return nil
+	if e.level == Privacy && !d.lists("cipher", privacyCipher) {
+		return fmt.Errorf("privacy needs the cipher %s, and the other side has only %.40q", privacyCipher, d["cipher"])
 	}
-	for _, name := range ciphers {
-		if d.lists("cipher", name) {
-			e.cipher = name
-			return nil
-		}
-	}
-	return fmt.Errorf("privacy needs the cipher 3des or rc4, and the other side has only %.40q", d["cipher"])
+	return nil
 }
 
 type digestClient struct {
@@ -162,8 +155,8 @@ func (c *digestClient) answer(d directives) (response []byte, err error) {
 	if d.lists("charset", "utf-8") {
 		text += ",charset=utf-8"
 	}
-	if c.cipher != "" {
-		text += ",cipher=" + c.cipher
+	if c.level == Privacy {
+		text += ",cipher=" + privacyCipher
 	}
 	if len(text) > maxMessage {
 		return nil, fmt.Errorf("the token's identifier is too long: DIGEST-MD5 would need %d bytes and allows %d", len(text), maxMessage)

@@ -6,20 +6,18 @@ import (
 	"crypto/des"
 	"crypto/hmac"
 	"crypto/md5"
-	"crypto/rc4"
 	"encoding/binary"
 	gohash "hash"
 	"slices"
 )
 
-// ciphers are those accepted for Privacy, best first. The JDK has nothing newer.
+// privacyCipher is the only cipher used. It is the best that the JDK has, and the one that Java's client picks.
 //
-// RC4 is much the faster, but its biases give away a plaintext that is sent
-// under many keys, and an AM sends the same tokens to every node. The weakness
-// of 3DES, its small block, takes tens of gigabytes on one connection. Java
-// chooses 3DES too. Single DES and the 40- and 56-bit RC4 can be searched
-// exhaustively, and the offer is not signed, so they are never accepted.
-var ciphers = [...]string{"3des", "rc4"}
+// RC4 is much faster, but its biases give away a plaintext that is sent under
+// many keys, and an AM sends the same tokens to every node. The weakness of
+// 3DES, its small block, takes tens of gigabytes on one connection. Nothing signs
+// the list of ciphers, so to accept a weaker one would let an attacker force it.
+const privacyCipher = "3des"
 
 const (
 	toServer = "client-to-server"
@@ -33,7 +31,7 @@ const (
 
 // digestLayer makes and checks tokens of this form:
 //
-//	plaintext | padding (3des only) | MAC (10) | 0x0001 | sequence number (4)
+//	plaintext | padding (Privacy) | MAC (10) | 0x0001 | sequence number (4)
 //	\------- encrypted under Privacy --------/
 //
 // The cipher's state runs on from one token to the next.
@@ -45,8 +43,7 @@ type digestLayer struct {
 type direction struct {
 	hmac   gohash.Hash
 	seq    uint32
-	crypt  func(dst, src []byte) // nil under Integrity
-	padded bool
+	cipher cipher.BlockMode // nil under Integrity
 	sum    [md5.Size]byte
 }
 
@@ -66,24 +63,17 @@ func (e *exchange) newLayer(out, in string) (Layer, error) {
 
 func (d *direction) init(e *exchange, way string, mode func(cipher.Block, []byte) cipher.BlockMode) error {
 	signing := hash(string(e.key[:]) + "Digest session key to " + way + " signing key magic constant")
-	sealing := hash(string(e.key[:]) + "Digest H(A1) to " + way + " sealing key magic constant")
 	d.hmac = hmac.New(md5.New, signing[:])
-	switch e.cipher {
-	case "rc4":
-		stream, err := rc4.NewCipher(sealing[:])
-		if err != nil {
-			return err
-		}
-		d.crypt = stream.XORKeyStream
-	case "3des":
-		first, second := desKey(sealing[:7]), desKey(sealing[7:14])
-		block, err := des.NewTripleDESCipher(slices.Concat(first, second, first))
-		if err != nil {
-			return err
-		}
-		d.crypt, d.padded = mode(block, sealing[8:]).CryptBlocks, true
+	if e.level != Privacy {
+		return nil
 	}
-	return nil
+	sealing := hash(string(e.key[:]) + "Digest H(A1) to " + way + " sealing key magic constant")
+	first, second := desKey(sealing[:7]), desKey(sealing[7:14])
+	block, err := des.NewTripleDESCipher(slices.Concat(first, second, first))
+	if err == nil {
+		d.cipher = mode(block, sealing[8:])
+	}
+	return err
 }
 
 // desKey spreads seven bytes over eight, leaving the parity bits, which DES ignores, clear.
@@ -113,15 +103,15 @@ func (l *digestLayer) MaxPlain() int { return l.maxPlain }
 func (l *digestLayer) Wrap(dst, plain []byte) ([]byte, error) {
 	d, start := &l.out, len(dst)
 	dst = append(slices.Grow(dst, len(plain)+maxOverhead), plain...)
-	if d.padded {
+	if d.cipher != nil {
 		n := byte(des.BlockSize - (len(plain)+macSize)%des.BlockSize)
 		for range n {
 			dst = append(dst, n)
 		}
 	}
 	dst = append(dst, d.mac(plain)...)
-	if d.crypt != nil {
-		d.crypt(dst[start:], dst[start:])
+	if d.cipher != nil {
+		d.cipher.CryptBlocks(dst[start:], dst[start:])
 	}
 	dst = d.appendTrailer(dst)
 	d.seq++
@@ -130,14 +120,14 @@ func (l *digestLayer) Wrap(dst, plain []byte) ([]byte, error) {
 
 func (l *digestLayer) Unwrap(token []byte) ([]byte, error) {
 	d, end := &l.in, len(token)-trailerSize
-	if end < macSize || d.padded && end%des.BlockSize != 0 || !bytes.Equal(token[end:], d.appendTrailer(d.sum[:0])) {
+	if end < macSize || d.cipher != nil && end%des.BlockSize != 0 || !bytes.Equal(token[end:], d.appendTrailer(d.sum[:0])) {
 		return nil, ErrTampered
 	}
-	if d.crypt != nil {
-		d.crypt(token[:end], token[:end])
+	if d.cipher != nil {
+		d.cipher.CryptBlocks(token[:end], token[:end])
 	}
 	plain, mac, wellPadded := token[:end-macSize], token[end-macSize:end], true
-	if d.padded {
+	if d.cipher != nil {
 		plain, wellPadded = unpad(plain)
 	}
 	// Bad padding and a bad MAC look alike from outside.

@@ -43,7 +43,7 @@ func (s *DigestServer) Challenge() []byte {
 	}
 	text := "realm=" + quote(s.realm) + ",nonce=" + quote(s.nonce) + ",qop=" + quote(strings.Join(qops, ","))
 	if s.offered&Privacy != 0 {
-		text += ",cipher=" + quote(strings.Join(ciphers[:], ","))
+		text += ",cipher=" + quote(privacyCipher)
 	}
 	return []byte(text + ",charset=utf-8,algorithm=md5-sess")
 }
