@@ -90,7 +90,7 @@ func encodeURL(text string) (wire.URL, error) {
 	return wire.URL{Scheme: u.Scheme, User: user, Host: u.Hostname(), Port: int32(port), Path: u.Path}, nil
 }
 
-const breaksLinkText = "must be UTF-8 without control characters or any of \" $ ` \\ :"
+const breaksLinkText = "must be UTF-8 without control characters, double quotes, dollar signs, backticks, backslashes or colons"
 
 // breaksLink reports what is unsafe in the script's unescaped ln command, or,
 // as the colon is, in Hadoop's Path.
