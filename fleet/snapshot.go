@@ -1,0 +1,97 @@
+package fleet
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/spindle-yarn/spindle/records"
+)
+
+// Summary is a fleet's state in totals.
+type Summary struct {
+	// Progress is what the RM is told: the share of Batch tasks that have
+	// succeeded or, with no Batch role, of Service tasks that run.
+	Progress float64
+	Roles    []RoleSummary
+	// Excluded are the nodes left out for now, oldest first.
+	Excluded []NodeExcluded
+	// Status and Diagnostics are the outcome. Status is Undefined until there is one.
+	Status      records.FinalStatus
+	Diagnostics string
+}
+
+// RoleSummary is one role's state in totals.
+type RoleSummary struct {
+	Name     string
+	Kind     Kind
+	Count    int
+	Resource records.Resource
+	// States counts tasks by state, including those that were scaled away.
+	States map[State]int
+}
+
+// Summary costs the same however many tasks there are.
+func (f *Fleet) Summary() Summary {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var s Summary
+	s.Progress, _ = f.progress()
+	for _, r := range f.roles {
+		states := map[State]int{}
+		for state, n := range r.states {
+			if n > 0 {
+				states[State(state)] = n
+			}
+		}
+		s.Roles = append(s.Roles, RoleSummary{r.Name, r.Kind, r.Count, r.Request.Resource, states})
+	}
+	for _, e := range f.excluded {
+		s.Excluded = append(s.Excluded, NodeExcluded{e.name, e.until})
+	}
+	if f.ending != nil {
+		s.Status, s.Diagnostics = f.ending.status, f.ending.diagnostics
+	}
+	return s
+}
+
+// Tasks is a snapshot of the named roles' tasks, or of all, in the order of
+// declaration and index. It is taken at the call and costs 56 bytes a task.
+func (f *Fleet) Tasks(roles ...string) iter.Seq[Task] {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	copies := make([][]task, len(f.roles))
+	for n, r := range f.roles {
+		if len(roles) == 0 || slices.Contains(roles, r.Name) {
+			copies[n] = slices.Clone(r.tasks)
+		}
+	}
+	return func(yield func(Task) bool) {
+		for n, tasks := range copies {
+			for i := range tasks {
+				if !yield(f.view(f.roles[n].Name, i, &tasks[i])) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// view reads nothing that changes besides t, so a copy of t needs no lock.
+func (f *Fleet) view(role string, index int, t *task) Task {
+	p := t.history()
+	v := Task{
+		Role: role, Index: index, Attempt: int(t.attempt), State: t.state, Since: time.Unix(0, t.since),
+		Adopted: t.adopted, Failures: len(p.failures), ExitStatus: p.exit, Reason: p.reason, nm: f.nm,
+	}
+	if t.state == Succeeded {
+		v.ExitStatus, v.Reason = 0, ""
+	}
+	if t.container != nil {
+		v.Container = *t.container
+	} else if t.node != nil {
+		attempt := records.AttemptID{Application: f.application, Number: t.amAttempt}
+		v.Container = records.Container{ID: records.ContainerID{Attempt: attempt, Number: t.number}, Node: t.node.id, NodeHTTPAddress: t.node.http}
+	}
+	return v
+}
