@@ -12,9 +12,9 @@ var ErrInvalidLaunch = errors.New("invalid launch")
 // Launch says what a container runs. Set Args, Shell or Raw.
 //
 // No text may hold a NUL byte. As Linux demands, each argument, variable and
-// script must be shorter than 128 KiB; together they may take 1 MiB. They are
-// written into the node's launch script, which can end up in the logs: use
-// Secrets for secrets.
+// script must be shorter than 128 KiB, a variable with its quoting included;
+// together they may take 1 MiB. They are written into the node's launch script,
+// which can end up in the logs: use Secrets for secrets.
 type Launch struct {
 	// Args is the program and its arguments. They arrive byte for byte, and
 	// the program is the container's own process, so signals reach it.
@@ -34,7 +34,9 @@ type Launch struct {
 	Env map[string]string
 	// ExpandedEnv holds variables in whose values the node expands <LOG_DIR>,
 	// <CPS> and {{VAR}} and deletes any other "}}". Then bash reads each as it
-	// does text in double quotes, as in "$PWD/bin:$PATH".
+	// does text in double quotes, as in "$PWD/bin:$PATH". Values may mention
+	// each other, but HOME, USER, LOGNAME, PATH and any variable that mentions
+	// itself stand for the node's values there.
 	ExpandedEnv map[string]string
 
 	// Files are fetched by the node and linked into the working directory,

@@ -3,6 +3,7 @@ package launch
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spindle-yarn/spindle/internal/wire"
@@ -10,8 +11,12 @@ import (
 )
 
 // A variable that the launch script would spoil travels under this prefix, and
-// the command's prelude gives it its name back.
+// the command's prelude gives it its name back. That includes one which mentions
+// itself: under its own name it would see its own unexpanded text.
 const deferredPrefix = "SPINDLE_DEFERRED_"
+
+// roomForMarker is allowed for the text that a node puts in a marker's place.
+const roomForMarker = 1024
 
 func restore(name string) string {
 	return "export " + name + `="$` + deferredPrefix + name + `"; unset ` + deferredPrefix + name + "; "
@@ -25,21 +30,27 @@ func encodeEnv(l *records.Launch, used *budget) (env []wire.Variable, prelude st
 			return err
 		}
 		switch overwritten := overwrittenByNode(name); {
-		case len(l.Raw) == 0 && (overwritten || literal && disturbedByScript(name)):
+		case len(l.Raw) == 0 && (overwritten || disturbedByScript(name) || !literal && slices.Contains(references(value), name)):
 			prelude += restore(name)
 			name = deferredPrefix + name
 		case overwritten:
 			return errors.New("is overwritten by the node: export it in the Raw command")
 		}
+		// DefaultContainerExecutor also puts each value, as it was sent, into the
+		// environment of the script. If one is too long for that, nothing runs
+		// and the container ends with exit status 0. So the sent form must fit.
 		if literal {
-			env = append(env, wire.Variable{Name: name, Value: escape(value)})
+			value = escape(value)
+			env = append(env, wire.Variable{Name: name, Value: value})
 			return used.spend(value, len(name)+1)
 		}
 		if _, twice := l.Env[strings.TrimPrefix(name, deferredPrefix)]; twice {
 			return errors.New("is in both Env and ExpandedEnv")
 		}
-		env = append(env, wire.Variable{Name: name, Value: contain(value)})
-		return used.spendRaw(value, len(name)+1)
+		value = contain(value)
+		env = append(env, wire.Variable{Name: name, Value: value})
+		markers := strings.Count(value, logDirMarker) + strings.Count(value, addOpensMarker)
+		return used.spendRaw(value, len(name)+1+markers*roomForMarker)
 	}
 	for i, variables := range [...]map[string]string{l.Env, l.ExpandedEnv} {
 		for name, value := range variables {

@@ -129,6 +129,8 @@ func TestBadLaunchesAreRefusedByCause(t *testing.T) {
 		{records.Launch{Args: run, Env: map[string]string{"HOME": ""}, ExpandedEnv: map[string]string{"HOME": ""}}, "in both"},
 		{env("A", secret+"\x00"), `"A" holds a NUL`},
 		{env("A", long[2:]), `"A" takes 131072 bytes`},
+		{env("A", strings.Repeat(`"`, 64<<10)), `"A" takes 131074 bytes`},
+		{records.Launch{Args: run, ExpandedEnv: map[string]string{"A": strings.Repeat("<LOG_DIR>", 200)}}, `"A" takes`},
 		{env("A="+secret, ""), "needs a name"},
 		{env("a.b", ""), "needs a name"},
 		{env("1a", ""), "needs a name"},

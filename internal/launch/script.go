@@ -10,10 +10,13 @@ import (
 	"github.com/spindle-yarn/spindle/internal/wire"
 )
 
-const logDirMarker = "<LOG_DIR>"
+const (
+	logDirMarker   = "<LOG_DIR>"
+	addOpensMarker = "<ADD_OPENS>"
+)
 
 // markers are what a node replaces, in its order, after logDirMarker.
-var markers = [...]struct{ text, becomes string }{{"<CPS>", ":"}, {"<ADD_OPENS>", ""}, {"{{", "$"}, {"}}", ""}}
+var markers = [...]struct{ text, becomes string }{{"<CPS>", ":"}, {addOpensMarker, ""}, {"{{", "$"}, {"}}", ""}}
 
 func startsWithMarker(s string) bool {
 	for _, m := range markers {
@@ -54,6 +57,8 @@ func Script(c wire.LaunchContext, site Site) string {
 	pending := make(map[string]string, len(c.Env))
 	for _, v := range c.Env {
 		pending[v.Name] = expand(v.Value)
+		// Hadoop's script starts with the unexpanded values in its environment.
+		line(`export %s="%s"`, v.Name, escape(pending[v.Name]))
 	}
 	for _, v := range site.Env {
 		delete(pending, v.Name)

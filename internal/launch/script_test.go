@@ -93,7 +93,7 @@ func TestAnyTextArrivesByteForByte(t *testing.T) {
 func TestTheLongestTextsArrive(t *testing.T) {
 	const longest = 128<<10 - 1
 	arg := strings.Repeat(`$"`, longest)[:longest]
-	newNode(t).requireArrives(t, []string{arg, arg, arg, arg}, map[string]string{"V": arg[2:], "W": arg[2:]})
+	newNode(t).requireArrives(t, []string{arg, arg, arg, arg}, map[string]string{"V": arg[:longest/2-1], "W": strings.Repeat("x", longest-2)})
 }
 
 func TestVariablesThatTheScriptWouldSpoilArrive(t *testing.T) {
@@ -108,6 +108,16 @@ func TestVariablesThatTheScriptWouldSpoilArrive(t *testing.T) {
 	})
 	require.Subset(t, strings.Split(out, "\n"), []string{"PATH=/nowhere", "USER=$me", "HOME=" + n.logs + "/home"})
 	require.NotContains(t, out, "SPINDLE")
+}
+
+func TestAVariableThatMentionsItselfExtendsTheNodes(t *testing.T) {
+	n := newNode(t)
+	n.env, n.links = []string{"LIBS=/node"}, map[string]string{"data": "/dev/null"}
+	out := n.run(t, records.Launch{
+		Shell:       `echo "$LIBS $PATH"`,
+		ExpandedEnv: map[string]string{"LIBS": "/mine:{{LIBS}}", "PATH": "/mine:$PATH"},
+	})
+	require.Equal(t, "/mine:/node /mine:"+os.Getenv("PATH")+"\n", out)
 }
 
 func TestEveryVariableOfBashArrivesOrIsRefused(t *testing.T) {
