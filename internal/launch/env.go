@@ -30,7 +30,7 @@ func encodeEnv(l *records.Launch, used *budget) (env []wire.Variable, prelude st
 			return err
 		}
 		switch overwritten := overwrittenByNode(name); {
-		case len(l.Raw) == 0 && (overwritten || disturbedByScript(name) || !literal && slices.Contains(references(value), name)):
+		case len(l.Raw) == 0 && (overwritten || disturbedByScript(name) || !literal && slices.Contains(references(replaceMarkers(value, "")), name)):
 			prelude += restore(name)
 			name = deferredPrefix + name
 		case overwritten:

@@ -18,6 +18,14 @@ const (
 // markers are what a node replaces, in its order, after logDirMarker.
 var markers = [...]struct{ text, becomes string }{{"<CPS>", ":"}, {addOpensMarker, ""}, {"{{", "$"}, {"}}", ""}}
 
+func replaceMarkers(s, logDir string) string {
+	s = strings.ReplaceAll(s, logDirMarker, logDir)
+	for _, m := range markers {
+		s = strings.ReplaceAll(s, m.text, m.becomes)
+	}
+	return s
+}
+
 func startsWithMarker(s string) bool {
 	for _, m := range markers {
 		if strings.HasPrefix(s, m.text) {
@@ -42,13 +50,7 @@ type Site struct {
 // context that would go wrong there goes wrong here.
 func Script(c wire.LaunchContext, site Site) string {
 	logDir := escape(site.LogDir)
-	expand := func(s string) string {
-		s = strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), logDirMarker, logDir)
-		for _, m := range markers {
-			s = strings.ReplaceAll(s, m.text, m.becomes)
-		}
-		return s
-	}
+	expand := func(s string) string { return replaceMarkers(strings.ToValidUTF8(s, "\uFFFD"), logDir) }
 	var b strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
 	line("#!/bin/bash\nset -o pipefail -e")
