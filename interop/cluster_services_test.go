@@ -3,16 +3,22 @@
 package interop_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-yarn/spindle/interop/cluster"
+	"github.com/spindle-yarn/spindle/interop/relay"
 )
 
 // probeClusterAs stages a job on HDFS as user and runs it.
@@ -79,6 +85,58 @@ func checkClusterProxy(t *testing.T, c *cluster.Cluster) {
 	require.Equal(t, "tracked", text)
 }
 
+// checkClusterProtection watches Hadoop's client list an application.
+func checkClusterProtection(t *testing.T, c *cluster.Cluster, cfg cluster.Config, app string) {
+	t.Helper()
+	r := relay.New(t)
+	var wrapped atomic.Bool
+	r.Intercept(func(f *relay.Frame) relay.Action {
+		wrapped.CompareAndSwap(false, f.Wrapped)
+		return relay.Pass
+	})
+	key := "yarn.resourcemanager.address"
+	if cfg.HA {
+		key += "." + c.RM().Name
+	}
+	cmd := c.Java(t, "org.apache.hadoop.yarn.client.cli.ApplicationCLI", "-D", key+"="+r.Listen(c.RM().Addr), "application", "-status", app)
+	cmd.Env = append(cmd.Env, c.EnvFor(t, "alice")...)
+	const marker = "batch" // the queue
+	require.Contains(t, cluster.Output(t, cmd), marker)
+	require.Equal(t, cfg.Protection != "authentication", wrapped.Load())
+	require.Equal(t, cfg.Protection != "privacy", r.Saw(marker))
+}
+
+// checkClusterSockets fails if a daemon listens anywhere but on loopback.
+func checkClusterSockets(t *testing.T, c *cluster.Cluster) {
+	t.Helper()
+	listeners := map[string]string{} // what a descriptor links to → the address in hex
+	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		text, _ := os.ReadFile(table) // the second is missing without IPv6
+		for line := range strings.Lines(string(text)) {
+			const listening = "0A"
+			if f := strings.Fields(line); f[3] == listening {
+				listeners["socket:["+f[9]+"]"] = f[1]
+			}
+		}
+	}
+	for _, d := range slices.Concat(c.RMs, c.NMs, c.NameNodes, c.DataNodes, []*cluster.Daemon{c.Timeline}) {
+		if d == nil {
+			continue
+		}
+		fds, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", d.PID()))
+		require.NoError(t, err)
+		found := 0
+		for _, fd := range fds {
+			target, _ := os.Readlink(fd) // it may have been closed since
+			if address, ok := listeners[target]; ok {
+				require.Regexp(t, "^..00007F:", address, "%s listens beyond 127.0.0.0/24", d.Name)
+				found++
+			}
+		}
+		require.Positive(t, found, d.Name)
+	}
+}
+
 func anonymousClusterStatus(t *testing.T, c *cluster.Cluster, url string) int {
 	t.Helper()
 	resp, err := (&http.Client{Transport: c.Transport}).Get(url)
@@ -120,6 +178,8 @@ func TestClusterKerberos(t *testing.T) {
 			require.Contains(t, c.RM().Log(), "HDFS_DELEGATION_TOKEN", "the RM renews the job's token")
 			checkClusterLogs(t, c, p)
 			checkClusterProxy(t, c)
+			checkClusterProtection(t, c, cfg, p.app)
+			checkClusterSockets(t, c)
 
 			urls := []string{c.RM().WebURL + "/ws/v1/cluster", c.NMs[0].WebURL + "/ws/v1/node", c.NameNode().WebURL + "/webhdfs/v1/?op=LISTSTATUS"}
 			if cfg.Timeline {

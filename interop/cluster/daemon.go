@@ -12,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // A Daemon is one of a cluster's servers. Its addresses survive restarts.
@@ -115,7 +116,11 @@ func (d *Daemon) process() *process {
 func (d *Daemon) end(signal syscall.Signal) {
 	if p := d.process(); p != nil {
 		_ = p.Signal(signal) // fails only if it has ended already
-		<-p.exited
+		select {
+		case <-p.exited:
+		case <-time.After(patience):
+			p.destroy()
+		}
 	}
 }
 

@@ -71,6 +71,14 @@ var installOnce = sync.OnceValues(func() (*Hadoop, error) {
 // of its POM, in which ${hadoop.release} stands for the release under test.
 func (h *Hadoop) Resolve(pom string) (string, error) {
 	dir := filepath.Join(h.cache, "maven-"+digest(pom))
+	if cached, err := os.ReadFile(filepath.Join(dir, "classpath")); err == nil {
+		if !slices.ContainsFunc(filepath.SplitList(string(cached)), func(jar string) bool { return !exists(jar) }) {
+			return string(cached), nil
+		}
+		if err := os.RemoveAll(dir); err != nil { // Maven's repository has been cleared since
+			return "", err
+		}
+	}
 	err := makeOnce(dir, func(tmp string) error {
 		if err := os.WriteFile(filepath.Join(tmp, "pom.xml"), []byte(pom), 0o644); err != nil {
 			return err

@@ -28,6 +28,9 @@ func (c *Cluster) planHTTPS() error {
 	c.Transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 	c.Transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem)
 	c.env = append(c.env, "SSL_CERT_FILE="+c.CAFile)
+	if !AtLeast(3, 0) { // its Jetty takes the end of a TLS 1.3 handshake for a renegotiation
+		c.jvmOptions = append(c.jvmOptions, "-Djdk.tls.server.protocols=TLSv1.2")
+	}
 
 	const password = "changeit"
 	c.set(Settings{

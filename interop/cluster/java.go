@@ -80,11 +80,11 @@ func jvmOptions(logDir, classpath string) []string {
 	}
 	for _, pkg := range []string{
 		"java.io", "java.lang", "java.lang.reflect", "java.math", "java.net", "java.text", "java.util",
-		"java.util.concurrent", "java.util.zip", "sun.security.util", "sun.security.x509",
+		"java.util.concurrent", "java.util.zip", "sun.security.util", "sun.security.x509", "sun.net.dns", "sun.net.util",
 	} {
 		options = append(options, "--add-opens=java.base/"+pkg+"=ALL-UNNAMED")
 	}
-	return options
+	return append(options, "--add-opens=java.security.jgss/sun.security.krb5=ALL-UNNAMED") // for Hadoop 2
 }
 
 // Classpath returns Hadoop's jars, joined by colons.

@@ -4,10 +4,11 @@ package cluster
 
 import (
 	"errors"
-	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -23,42 +24,44 @@ func (c *Cluster) ContainerLog(containerID, name string) string {
 	return string(text)
 }
 
-func (c *Cluster) showLogsOnFailure(t testing.TB) {
-	before := map[*Daemon]int{}
-	for _, d := range c.daemons {
-		before[d] = len(d.Log())
+// readLogs returns the logs of the cluster in dir by their files' names.
+func readLogs(dir string) map[string]string {
+	logs := map[string]string{}
+	paths, _ := filepath.Glob(filepath.Join(dir, "logs", "*.log"))
+	for _, path := range paths {
+		text, _ := os.ReadFile(path)
+		logs[filepath.Base(path)] = string(text)
 	}
-	t.Cleanup(func() {
-		if !t.Failed() {
-			return
-		}
-		for _, d := range c.daemons {
-			if log := d.Log()[before[d]:]; log != "" {
-				t.Logf("%s logged:\n%s", d.Name, excerpt(log))
-			}
-		}
-		if dir, err := c.saveLogs(t.Name()); err != nil {
-			t.Logf("saving the logs: %v", err)
-		} else {
-			t.Logf("the daemons' and containers' logs are in %s", dir)
-		}
-	})
+	return logs
 }
 
-func (c *Cluster) saveLogs(name string) (string, error) {
+// showLogs shows what the cluster in dir has logged since before, and saves all its logs.
+func showLogs(t testing.TB, dir string, before map[string]string) {
+	logs := readLogs(dir)
+	for _, name := range slices.Sorted(maps.Keys(logs)) {
+		if added := strings.TrimPrefix(logs[name], before[name]); added != "" {
+			t.Logf("from %s:\n%s", name, excerpt(added))
+		}
+	}
+	if saved, err := saveLogs(dir, t.Name()); err != nil {
+		t.Logf("saving the logs: %v", err)
+	} else {
+		t.Logf("the daemons' and containers' logs are in %s", saved)
+	}
+}
+
+func saveLogs(dir, name string) (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(root, "build", "logs", name)
-	errs := []error{os.RemoveAll(dir), os.CopyFS(dir, os.DirFS(filepath.Join(c.Dir, "logs")))}
-	for _, nm := range c.NMs {
-		err := os.CopyFS(filepath.Join(dir, nm.Name), os.DirFS(filepath.Join(nm.Dir, "userlogs")))
-		if !errors.Is(err, fs.ErrNotExist) {
-			errs = append(errs, err)
-		}
+	saved := filepath.Join(root, "build", "logs", name)
+	errs := []error{os.RemoveAll(saved), os.CopyFS(saved, os.DirFS(filepath.Join(dir, "logs")))}
+	nodes, _ := filepath.Glob(filepath.Join(dir, "nm*", "userlogs"))
+	for _, logs := range nodes {
+		errs = append(errs, os.CopyFS(filepath.Join(saved, filepath.Base(filepath.Dir(logs))), os.DirFS(logs)))
 	}
-	return dir, errors.Join(errs...)
+	return saved, errors.Join(errs...)
 }
 
 var trouble = regexp.MustCompile(`^\S+ (WARN|ERROR|FATAL) |^Caused by|^\S+(Exception|Error)\b`)

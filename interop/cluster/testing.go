@@ -71,14 +71,22 @@ func Get(t testing.TB, cfg Config) *Cluster {
 	case !same || !shared.cluster.reuse(t):
 		check(t, retire())
 		began := time.Now()
-		c, err := Start(t.Context(), filepath.Join(shared.dir, "cluster"), cfg)
-		check(t, err)
+		c, err := Start(t.Context(), clusterDir(), cfg)
+		if err != nil {
+			showLogs(t, clusterDir(), nil)
+			t.Fatal(err)
+		}
 		t.Logf("started Hadoop %s in %.1f s", Version(), time.Since(began).Seconds())
 		shared.cluster = c
 	}
 	c := shared.cluster
 	if shared.users++; shared.users == 1 {
-		c.showLogsOnFailure(t)
+		before := readLogs(c.Dir)
+		t.Cleanup(func() {
+			if t.Failed() {
+				showLogs(t, c.Dir, before)
+			}
+		})
 	}
 	t.Cleanup(func() {
 		shared.Lock()
@@ -110,8 +118,10 @@ func retire() error {
 		shared.cluster.Close()
 		shared.cluster = nil
 	}
-	return os.RemoveAll(filepath.Join(shared.dir, "cluster"))
+	return os.RemoveAll(clusterDir())
 }
+
+func clusterDir() string { return filepath.Join(shared.dir, "cluster") }
 
 // Setenv puts Env, and then any further NAME=value pairs, into the test's own
 // environment.

@@ -49,7 +49,7 @@ func (c *Cluster) rest(ctx context.Context, method, url string, request, reply a
 	defer resp.Body.Close()
 	text, err := io.ReadAll(resp.Body)
 	if err != nil {
-		return err
+		return fmt.Errorf("cluster: %s %s: %w", method, url, err)
 	}
 	if resp.StatusCode/100 != 2 {
 		return fmt.Errorf("cluster: %s %s: %s: %s", method, url, resp.Status, text)
