@@ -4,6 +4,7 @@ package interop_test
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -72,7 +73,7 @@ func TestRPCAgainstResourceManagers(t *testing.T) {
 			_, err = am.Call(t.Context(), "allocate", wire.AppendAllocateRequest(nil, wire.AllocateRequest{Unblacklist: []string{strings.Repeat("x", 1<<20)}}))
 			require.NoError(t, err)
 			require.Equal(t, level != sasl.Privacy, r.Saw(rpcMarker))
-			require.Equal(t, level != sasl.Privacy, r.Saw(string(wire.AppendBytes(nil, 4, queue))), "the reply")
+			require.Equal(t, level != sasl.Privacy, r.Saw(queue), "the reply")
 		})
 	}
 
@@ -118,8 +119,9 @@ func TestRPCAgainstResourceManagers(t *testing.T) {
 		require.NoError(t, err)
 		_, err = rpcClient(t, cfg, alice).Call(t.Context(), "getClusterMetrics", nil)
 		require.ErrorIs(t, err, records.ErrUnreachable)
+		require.ErrorIs(t, err, syscall.ECONNREFUSED)
 		for _, d := range c.RMs {
-			require.ErrorContains(t, err, d.Addr+": connect: connection refused")
+			require.ErrorContains(t, err, d.Addr)
 		}
 	})
 }

@@ -54,7 +54,8 @@ type Reply struct {
 	home *buffer
 }
 
-// Free, which is optional, lets a later reply reuse the memory of Body. Nothing may refer to that memory afterwards.
+// Free lets a later reply reuse the memory of Body, to which nothing may refer
+// afterwards. It is optional. Call it on one copy of a Reply only.
 func (r *Reply) Free() {
 	frame{home: r.home}.free()
 	r.Body, r.home = nil, nil

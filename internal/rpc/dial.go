@@ -80,9 +80,12 @@ func (c *Client) runSearch(ctx context.Context, s *search, first, redials int) {
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 	conn, err := c.find(ctx, first, len(c.cfg.Addresses))
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
+		<-ctx.Done() // A dialer can see the deadline pass a moment before the context does.
+	}
 	switch {
 	case err == nil:
-		if _, ok := c.adopt(conn, redials); ok {
+		if c.adopt(conn, redials) {
 			s.conn = conn
 		}
 	case ctx.Err() == nil:
@@ -94,22 +97,22 @@ func (c *Client) runSearch(ctx context.Context, s *search, first, redials int) {
 	}
 }
 
-// adopt makes conn the current connection, unless its credentials predate a Redial or the client is closed.
-func (c *Client) adopt(conn *clientConn, redials int) (old *clientConn, ok bool) {
+// adopt makes conn the current connection, unless its credentials predate a Redial
+// or the client is closed. One that it displaces closes when idle.
+func (c *Client) adopt(conn *clientConn, redials int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.life.Err() != nil || redials != c.redials {
 		_ = conn.socket.Close()
-		return nil, false
+		return false
 	}
 	conn.open(func() { c.scout(conn) }, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.conns, conn)
 	})
-	old = c.current
 	c.current, c.preferred, c.conns[conn] = conn, conn.index, struct{}{}
-	return old, true
+	return true
 }
 
 // scout leaves a slow server if another accepts a connection. Only an active RM
@@ -127,11 +130,8 @@ func (c *Client) scout(slow *clientConn) {
 			_ = c.sleep(c.life, defaultMaxDelay)
 		} else if _, still := slow.survey(time.Now()); !still {
 			_ = conn.socket.Close()
-		} else if old, ok := c.adopt(conn, redials); ok {
+		} else if c.adopt(conn, redials) {
 			slow.fail(&networkError{fmt.Errorf("%w from %s, while %s accepts connections", errStalled, slow.address, conn.address)})
-			if old != nil {
-				old.retire()
-			}
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -221,7 +221,7 @@ func (c *Client) dial(ctx context.Context, index int) (*clientConn, error) {
 	if c.cfg.Auth != nil {
 		var err error
 		if creds, err = c.cfg.Auth(ctx, address); err != nil {
-			return nil, err
+			return nil, c.dialError(ctx, address, err)
 		}
 	}
 	socket, err := c.cfg.Dial(ctx, "tcp", address)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"runtime/debug"
 	"time"
@@ -98,6 +99,16 @@ func (c *serverConn) serve() {
 	if !isNetwork(err) && !errors.Is(err, ErrTooLarge) { // Hadoop meets an oversized request with silence.
 		_ = c.socket.SetWriteDeadline(time.Now().Add(serverPatience))
 		c.reply(asException(err, codeBadHeader, classFatal).header(c.last, statusFatal), nil)
+		c.linger()
+	}
+}
+
+// linger reads on for a moment: TCP resets a connection that is closed with
+// data unread, and the client could then miss the reason.
+func (c *serverConn) linger() {
+	if tcp, ok := c.socket.(*net.TCPConn); ok && tcp.CloseWrite() == nil {
+		_ = tcp.SetReadDeadline(time.Now().Add(time.Second))
+		_, _ = io.Copy(io.Discard, tcp)
 	}
 }
 
@@ -187,7 +198,7 @@ func (c *serverConn) reply(h replyHeader, body []byte) {
 	if err == nil {
 		_, err = c.socket.Write(b.data)
 	}
-	if err != nil || h.status == statusFatal {
+	if err != nil {
 		c.close()
 	}
 }

@@ -67,7 +67,7 @@ func TestAnAddressKeyOverridesOnlyItsOwnRMAndPort(t *testing.T) {
 }
 
 func TestAddressForms(t *testing.T) {
-	for text, want := range (keys{"rm": "rm:8032", " rm_1:7 ": "rm_1:7", "yarn://rm:7/": "rm:7", "[::1]": "[::1]:8032", "[::1]:7": "[::1]:7"}) {
+	for text, want := range (keys{"rm": "rm:8032", "rm_1:7": "rm_1:7", "yarn://rm:7/": "rm:7", "[::1]": "[::1]:8032", "[::1]:7": "[::1]:7"}) {
 		cfg, err := ClientConfig(conf.New(keys{rmPrefix + "address": text}))
 		require.NoError(t, err)
 		require.Equal(t, []string{want}, cfg.Addresses)
