@@ -70,8 +70,9 @@ func FuzzServer(f *testing.F) {
 
 // FuzzFrames checks that the frames read do not depend on how the stream was cut up.
 func FuzzFrames(f *testing.F) {
-	f.Add(appendFrame(appendFrame(appendFrame(nil, []byte("small")), pattern(smallFrame)), nil), uint8(6))
-	f.Fuzz(func(t *testing.T, stream []byte, piece uint8) {
+	f.Add(append(appendFrame(nil, []byte("small")), 0, 0, smallFrame>>8, 0), appendFrame(nil, nil), uint16(smallFrame), uint8(6))
+	f.Fuzz(func(t *testing.T, head, tail []byte, filler uint16, piece uint8) {
+		stream := slices.Concat(head, pattern(int(filler)%(3*smallFrame)), tail)
 		all := func(src io.Reader, unwrap func([]byte) ([]byte, error)) (frames []string) {
 			in := frameReader{src: src, limit: 1 << 16, unwrap: unwrap}
 			for f, err := in.next(); err == nil; f, err = in.next() {
