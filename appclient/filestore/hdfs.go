@@ -19,8 +19,9 @@ import (
 	"github.com/spindle-yarn/spindle/records"
 )
 
-// cleanupTimeout limits the removal of a failed upload, which outlives the caller's context.
-const cleanupTimeout = 5 * time.Second
+// cleanupTimeout limits the ending, and then the removal, of a failed upload,
+// which outlive the caller's context.
+const cleanupTimeout = 2 * time.Second
 
 // fileStatus is WebHDFS's FileStatus.
 type fileStatus struct {
@@ -99,7 +100,7 @@ func (h *hdfs) listPage(ctx context.Context, dir, after string) (page []fileStat
 			RemainingEntries int
 		}
 	}
-	if err := h.call(ctx, get("LISTSTATUS_BATCH", dir).with("startAfter", after), &reply); err != nil {
+	if err := h.call(ctx, get("LISTSTATUS_BATCH", dir).with("startafter", after), &reply); err != nil {
 		return nil, false, err
 	}
 	if reply.DirectoryListing == nil {
@@ -121,8 +122,9 @@ func (h *hdfs) Open(ctx context.Context, name string, offset int64) (io.ReadClos
 	if offset < 0 {
 		return nil, h.failed("open", name, errBadOffset)
 	}
-	resp, err := h.transfer(ctx, get("OPEN", name).with("offset", strconv.FormatInt(offset, 10)), nil)
-	if remote, ok := errors.AsType[*records.RemoteError](err); ok && strings.Contains(remote.Message, "out of the range") {
+	resp, err := h.transfer(ctx, ctx, get("OPEN", name).with("offset", strconv.FormatInt(offset, 10)), nil)
+	if remote, ok := errors.AsType[*records.RemoteError](err); ok &&
+(strings.Contains(remote.Message, "out of the range") || strings.Contains(remote.Message, "seek after EOF")) {
 		return http.NoBody, nil // at or past the end, which is no error for a local file
 	} else if err != nil {
 		return nil, h.failed("open", name, err)
@@ -131,7 +133,8 @@ func (h *hdfs) Open(ctx context.Context, name string, offset int64) (io.ReadClos
 }
 
 func (h *hdfs) Create(ctx context.Context, name string, content io.Reader, perm fs.FileMode) (Info, error) {
-	// A DataNode closes a file as if it were whole when its client goes away.
+	// A DataNode closes a file as if it were whole when its client goes away, so
+	// only a finished upload gets the name.
 	upload := uploadPath(name)
 	err := h.upload(ctx, upload, content, perm)
 	if err == nil {
@@ -148,33 +151,56 @@ func (h *hdfs) Create(ctx context.Context, name string, content io.Reader, perm 
 	return Info{}, h.failed("create", name, err)
 }
 
+// upload ends the request in good order even if content fails or ctx ends. If it
+// hung up instead, the DataNode could create the file after Create had removed it.
 func (h *hdfs) upload(ctx context.Context, name string, content io.Reader, perm fs.FileMode) error {
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-lingering.Done():
+		case <-time.After(cleanupTimeout):
+			cancel()
+		}
+	})()
+
+	body := &uploadBody{content: contextReader{ctx, content}}
 	create := put("CREATE", name).with("permission", permission(perm)).with("createparent", "false")
-	counted := &countingReader{Reader: content}
-	resp, err := h.transfer(ctx, create, counted)
-	if err != nil {
+	resp, err := h.transfer(ctx, lingering, create, body)
+	if err == nil {
+		_ = resp.Body.Close()
+	}
+	end := body.end.Load()
+	if end != nil && *end != io.EOF { //nolint:errorlint // only a reader's own EOF is a clean end
+		return *end
+	} else if err != nil {
 		return err
 	}
-	_ = resp.Body.Close()
 	info, err := h.stat(ctx, name)
-	if err == nil && (info.Size != counted.n.Load() || !counted.ended.Load()) {
+	if err == nil && (end == nil || info.Size != body.size.Load()) {
 		return fmt.Errorf("HDFS stored only the first %d bytes", info.Size)
 	}
 	return err
 }
 
-// A countingReader is read by net/http, on a goroutine of its own.
-type countingReader struct {
-	io.Reader
-	n     atomic.Int64
-	ended atomic.Bool
+// An uploadBody turns any error into io.EOF, and keeps it. net/http reads it on a goroutine of its own.
+type uploadBody struct {
+	content io.Reader
+	size    atomic.Int64
+	end     atomic.Pointer[error]
 }
 
-func (r *countingReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	r.n.Add(int64(n))
-	r.ended.Store(err == io.EOF)
-	return n, err
+func (b *uploadBody) Read(p []byte) (int, error) {
+	if b.end.Load() != nil {
+		return 0, io.EOF
+	}
+	n, err := b.content.Read(p)
+	b.size.Add(int64(n))
+	if err != nil {
+		b.end.Store(new(err))
+		return n, io.EOF
+	}
+	return n, nil
 }
 
 func (h *hdfs) MkdirAll(ctx context.Context, dir string, perm fs.FileMode) error {

@@ -17,7 +17,7 @@ import (
 type Store interface {
 	// Stat describes a file or a directory.
 	Stat(ctx context.Context, path string) (Info, error)
-	// List yields the entries of a directory, in order of name.
+	// List yields the entries of a directory. ASCII names come in order.
 	List(ctx context.Context, dir string) iter.Seq2[Info, error]
 	// Open reads a file from offset to its end. The context covers the reading too.
 	Open(ctx context.Context, path string, offset int64) (io.ReadCloser, error)
@@ -69,7 +69,7 @@ func uploadPath(target string) string {
 
 // A contextReader stops reading when its context ends.
 type contextReader struct {
-	ctx context.Context //nolint:containedctx // Read has no parameter for it
+	ctx context.Context // Read has no parameter for it
 	io.Reader
 }
 

@@ -186,8 +186,8 @@ func roundTrip(transport http.RoundTripper, req *http.Request, read func(*http.R
 }
 
 // transfer does an operation whose data the NameNode leaves to a DataNode. The
-// caller closes the response's body.
-func (h *hdfs) transfer(ctx context.Context, o *operation, content io.Reader) (*http.Response, error) {
+// second context is for that part. The caller closes the response's body.
+func (h *hdfs) transfer(ctx, dataCtx context.Context, o *operation, content io.Reader) (*http.Response, error) {
 	var dead []string
 	var dialErr error
 	for len(dead) < maxDataNodes {
@@ -196,13 +196,14 @@ func (h *hdfs) transfer(ctx context.Context, o *operation, content io.Reader) (*
 			return nil, errors.Join(dialErr, err)
 		}
 		// The query says who we are, by a name or by a token that the NameNode put there.
-		resp, err := h.direct.RoundTrip(h.request(ctx, o, target.Host, target.RawQuery, content))
+		resp, err := h.direct.RoundTrip(h.request(dataCtx, o, target.Host, target.RawQuery, content))
 		if err == nil && resp.StatusCode < http.StatusMultipleChoices {
 			return resp, nil
 		}
 		if err == nil {
-			defer resp.Body.Close()
-			return nil, refusal(resp)
+			err = refusal(resp)
+			_ = resp.Body.Close()
+			return nil, err
 		}
 		err = fmt.Errorf("DataNode %s://%s: %w", h.scheme, target.Host, err)
 		if _, unsent := errors.AsType[*webclient.DialError](err); !unsent || ctx.Err() != nil {

@@ -50,7 +50,8 @@ func Transport(c *conf.Config, dial func(ctx context.Context, network, address s
 		if err != nil {
 			return nil, &DialError{err}
 		}
-		return timedWriter{conn}, nil
+		closed, markClosed := context.WithCancel(context.Background())
+		return &timedWriter{conn, closed.Done(), markClosed}, nil
 	}
 	roots := sync.OnceValues(func() (*tls.Config, error) { return tlsConfig(c) })
 	return &RoundTripper{&http.Transport{
@@ -128,13 +129,31 @@ func (t *RoundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 func (t *RoundTripper) CloseIdleConnections() { t.inner.CloseIdleConnections() }
 
 // A timedWriter fails a write that the daemon does not take.
-type timedWriter struct{ net.Conn }
+type timedWriter struct {
+	net.Conn
+	closed     <-chan struct{}
+	markClosed func()
+}
 
-func (c timedWriter) Write(p []byte) (int, error) {
+func (c *timedWriter) Close() error {
+	c.markClosed()
+	return c.Conn.Close()
+}
+
+func (c *timedWriter) Write(p []byte) (int, error) {
 	if err := c.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
 		return 0, err
 	}
-	return c.Conn.Write(p)
+	n, err := c.Conn.Write(p)
+	if err != nil {
+		// A DataNode that refuses an upload says why and hangs up. net/http reports
+		// whichever it learns of first, so let the reason win over the broken pipe.
+		select {
+		case <-c.closed:
+		case <-time.After(time.Second):
+		}
+	}
+	return n, err
 }
 
 // A timedBody fails a read to which the daemon sends nothing.

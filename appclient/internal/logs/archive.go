@@ -7,20 +7,26 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/spindle-yarn/spindle/appclient/filestore"
 	"github.com/spindle-yarn/spindle/conf"
 	"github.com/spindle-yarn/spindle/records"
 )
 
-const cachedIndexes = 64
+const (
+	cachedIndexes = 64
+	parallelReads = 8
+)
 
 // A piece is one upload of one log. A log has several if the node aggregates while the application runs.
 type piece struct {
@@ -32,6 +38,8 @@ type piece struct {
 // An index finds the pieces in one node's file. An empty name means all logs.
 type index interface {
 	pieces(ctx context.Context, container, name string) ([]piece, error)
+	// keys returns the IDs of the containers, and perhaps other text.
+	keys() iter.Seq[string]
 }
 
 // A format is one of the cluster's yarn.log-aggregation.file-formats.
@@ -137,81 +145,152 @@ func (a *archive) store(location string) (s rootedStore, err error) {
 // uploads is what one node has uploaded for an application.
 type uploads struct {
 	pieces     []piece // of the log wanted, oldest first
-	files      int
-	rolling    bool // the node uploads from time to time, not once at the end
-	unfinished bool // an upload is under way, or was cut short
+	indexes    []index // one for each file
+	rolling    bool    // the node uploads from time to time, not once at the end
+	unfinished bool    // an upload is under way, or was cut short
 }
 
-func (a *archive) find(ctx context.Context, src Source, name string) (uploads, error) {
-	if checkName(src.Owner) != nil {
-		return uploads{}, fmt.Errorf("the application's owner, %q, is not a user's name", src.Owner)
+// A folder is a place where an application's files can be.
+type folder struct {
+	format
+	store filestore.Store
+	dir   string
+}
+
+func (a *archive) folders(owner string, app records.ApplicationID) ([]folder, error) {
+	if checkName(owner) != nil {
+		return nil, fmt.Errorf("the application's owner, %q, is not a user's name", owner)
 	}
-	node := strings.ReplaceAll(src.Node.String(), ":", "_")
+	var folders []folder
 	for _, f := range formats(a.cfg.Conf) {
 		store, err := a.store(f.root)
 		if err != nil {
+			return nil, err
+		}
+		for _, dir := range f.directories(store.root, owner, app) {
+			folders = append(folders, folder{f, store, dir})
+		}
+	}
+	return folders, nil
+}
+
+func (a *archive) find(ctx context.Context, src Source, name string) (uploads, error) {
+	folders, err := a.folders(src.Owner, src.Container.Attempt.Application)
+	if err != nil {
+		return uploads{}, err
+	}
+	for _, f := range folders {
+		// The usual case needs no listing of thousands of nodes.
+		info, err := f.store.Stat(ctx, path.Join(f.dir, fileNameOf(src.Node)))
+		files := []filestore.Info{info}
+		if errors.Is(err, fs.ErrNotExist) {
+			var all map[records.NodeID][]filestore.Info
+			all, err = f.list(ctx)
+			files = all[src.Node]
+		}
+		if err != nil {
 			return uploads{}, err
 		}
-		for _, dir := range f.directories(store.root, src.Owner, src.Container.Attempt.Application) {
-			files, err := nodeFiles(ctx, store, dir, node)
-			if err != nil {
-				return uploads{}, err
-			}
-			if len(files) > 0 {
-				return a.read(ctx, f, store, dir, files, node, src.Container.String(), name)
-			}
+		if len(files) == 0 {
+			continue
 		}
+		found, err := a.read(ctx, f, src.Node, files)
+		for _, idx := range found.indexes {
+			pieces, err := idx.pieces(ctx, src.Container.String(), name)
+			if err != nil {
+				return uploads{}, fmt.Errorf("%s: %w", f.store.URL(path.Join(f.dir, fileNameOf(src.Node))), err)
+			}
+			found.pieces = append(found.pieces, pieces...)
+		}
+		return found, err
 	}
 	return uploads{}, nil
 }
 
-// nodeFiles returns a node's files in dir: NODE or, under rolling aggregation,
-// NODE_TIME for each upload; and NODE.tmp and NODE-checksum, which mark an upload in progress.
-func nodeFiles(ctx context.Context, store filestore.Store, dir, node string) ([]filestore.Info, error) {
-	// The usual case needs no listing of thousands of nodes.
-	if info, err := store.Stat(ctx, path.Join(dir, node)); !errors.Is(err, fs.ErrNotExist) {
-		return []filestore.Info{info}, err
+// containers returns the node of each container that has uploaded logs.
+func (a *archive) containers(ctx context.Context, owner string, app records.ApplicationID) (map[records.ContainerID]records.NodeID, error) {
+	folders, err := a.folders(owner, app)
+	if err != nil {
+		return nil, err
 	}
-	var files []filestore.Info
-	for info, err := range store.List(ctx, dir) {
+	var mu sync.Mutex
+	found := map[records.ContainerID]records.NodeID{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelReads)
+	for _, f := range folders {
+		nodes, err := f.list(ctx)
+		if err != nil {
+			return nil, cmp.Or(group.Wait(), err)
+		}
+		for node, files := range nodes {
+			group.Go(func() error {
+				uploaded, err := a.read(ctx, f, node, files)
+				mu.Lock()
+				defer mu.Unlock()
+				for _, idx := range uploaded.indexes {
+					for key := range idx.keys() {
+						if id, err := records.ParseContainerID(key); err == nil {
+							found[id] = node
+						}
+					}
+				}
+				return err
+			})
+		}
+	}
+	return found, group.Wait()
+}
+
+func fileNameOf(node records.NodeID) string { return strings.ReplaceAll(node.String(), ":", "_") }
+
+// nodeFileName matches HOST_PORT and, under rolling aggregation, HOST_PORT_TIME for
+// each upload; and HOST_PORT.tmp and HOST_PORT-checksum, which mark an upload in progress.
+var nodeFileName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(.+)_(\d{1,5})(_\d{6,}|\.tmp|` + checksumSuffix + `)?$`)
+})
+
+// list returns each node's files, oldest first.
+func (f folder) list(ctx context.Context) (map[records.NodeID][]filestore.Info, error) {
+	files := map[records.NodeID][]filestore.Info{}
+	for info, err := range f.store.List(ctx, f.dir) {
 		if errors.Is(err, fs.ErrNotExist) {
 			break
 		} else if err != nil {
 			return nil, err
 		}
 		if strings.HasSuffix(info.Name, ".har") {
-			return nil, fmt.Errorf("%s is a Hadoop archive, which only `yarn logs` reads", store.URL(path.Join(dir, info.Name)))
+			return nil, fmt.Errorf("%s is a Hadoop archive, which only `yarn logs` reads", f.store.URL(path.Join(f.dir, info.Name)))
 		}
-		if rest, ok := strings.CutPrefix(info.Name, node); ok && (rest == "" || strings.ContainsAny(rest[:1], "_.-")) {
-			files = append(files, info)
+		if m := nodeFileName().FindStringSubmatch(info.Name); m != nil && info.Name[0] != '.' {
+			if node, err := records.ParseNodeID(m[1] + ":" + m[2]); err == nil {
+				files[node] = append(files[node], info)
+			}
 		}
 	}
 	return files, nil
 }
 
-func (a *archive) read(ctx context.Context, f format, store filestore.Store, dir string, files []filestore.Info, node, container, name string) (uploads, error) {
+// read reads the indexes of one node's files.
+func (a *archive) read(ctx context.Context, f folder, node records.NodeID, files []filestore.Info) (uploads, error) {
 	var found uploads
+	base := fileNameOf(node)
 	for _, info := range files {
-		if info.Name == node+".tmp" || info.Name == node+checksumSuffix {
-			found.unfinished = found.unfinished || info.Name == node+".tmp"
+		if info.Name == base+".tmp" || info.Name == base+checksumSuffix {
+			// A checksum file outlasts an upload that had nothing to add.
+			found.unfinished = found.unfinished || info.Name == base+".tmp"
 			continue
 		}
-		found.files++
-		found.rolling = found.rolling || info.Name != node
-		file := storedFile{store, path.Join(dir, info.Name), info.Size}
-		idx, err := a.index(ctx, f, file, info)
+		found.rolling = found.rolling || info.Name != base
+		file := storedFile{f.store, path.Join(f.dir, info.Name), info.Size}
+		idx, err := a.index(ctx, f.format, file, info)
 		if errors.Is(err, errNoTrailer) {
 			found.unfinished = true
-			idx, err = readEarlierIndex(ctx, file, path.Join(dir, node+checksumSuffix))
-		}
-		var pieces []piece
-		if err == nil {
-			pieces, err = idx.pieces(ctx, container, name)
+			idx, err = readEarlierIndex(ctx, file, path.Join(f.dir, base+checksumSuffix))
 		}
 		if err != nil {
-			return uploads{}, fmt.Errorf("%s: %w", store.URL(file.path), err)
+			return uploads{}, fmt.Errorf("%s: %w", f.store.URL(file.path), err)
 		}
-		found.pieces = append(found.pieces, pieces...)
+		found.indexes = append(found.indexes, idx)
 	}
 	return found, nil
 }

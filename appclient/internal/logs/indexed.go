@@ -8,6 +8,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"iter"
+	"maps"
 	"path"
 	"strings"
 )
@@ -27,6 +29,8 @@ var errNoTrailer = errors.New("the file is still being written")
 
 // An indexedFile maps a container's ID to its pieces.
 type indexedFile map[string][]piece
+
+func (f indexedFile) keys() iter.Seq[string] { return maps.Keys(f) }
 
 func (f indexedFile) pieces(_ context.Context, container, name string) ([]piece, error) {
 	var pieces []piece
@@ -91,7 +95,7 @@ func readEarlierIndex(ctx context.Context, file storedFile, notePath string) (in
 	if name := path.Base(file.path); len(note) != 4+len(name)+8 || string(note[4:4+len(name)]) != name {
 		return indexedFile{}, nil
 	}
-	file.size = min(file.size, int64(binary.BigEndian.Uint64(note[len(note)-8:]))) //nolint:gosec // a negative size has no trailer
+	file.size = min(file.size, int64(binary.BigEndian.Uint64(note[len(note)-8:]))) // a negative size has no trailer
 	logs, err := readIndexedFile(ctx, file)
 	if errors.Is(err, errNoTrailer) {
 		return indexedFile{}, nil

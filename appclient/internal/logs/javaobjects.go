@@ -84,7 +84,7 @@ func (r *javaReader) bytes(n int64) []byte {
 func (r *javaReader) number(size int64) int64 {
 	var b [8]byte
 	copy(b[8-size:], r.bytes(size))
-	return int64(binary.BigEndian.Uint64(b[:])) //nolint:gosec // Java's long is signed
+	return int64(binary.BigEndian.Uint64(b[:]))
 }
 
 func (r *javaReader) text() string { return fromModifiedUTF8(string(r.bytes(r.number(2)))) }
@@ -152,7 +152,7 @@ func (r *javaReader) class() javaValue {
 	class.flags = r.number(1)
 	n := r.number(2)
 	for r.failed = r.failed || n > maxJavaFields; n > 0 && !r.failed; n-- {
-		field := javaField{kind: byte(r.number(1)), name: r.text()} //nolint:gosec // one byte
+		field := javaField{kind: byte(r.number(1)), name: r.text()}
 		if field.kind == 'L' || field.kind == '[' {
 			r.value() // the name of its type
 		}

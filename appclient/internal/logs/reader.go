@@ -87,6 +87,19 @@ func (r *Reader) List(ctx context.Context, src Source) ([]File, error) {
 	return files, err
 }
 
+// Aggregated returns the node of each of an application's containers whose logs
+// have been uploaded. It needs neither the nodes nor the ResourceManager.
+func (r *Reader) Aggregated(ctx context.Context, owner string, app records.ApplicationID) (map[records.ContainerID]records.NodeID, error) {
+	if !r.archive.enabled() {
+		return nil, nil
+	}
+	found, err := r.archive.containers(ctx, owner, app)
+	if err != nil {
+		return nil, fmt.Errorf("list the aggregated logs of %v: %w", app, err)
+	}
+	return found, nil
+}
+
 // Copy writes the log called name to w, from offset on, and returns the number of
 // bytes written. A negative offset counts from the end. If there is no such log
 // the error matches fs.ErrNotExist. With ErrIncomplete it writes what it found.
@@ -200,9 +213,9 @@ func (r *Reader) findAggregated(ctx context.Context, src Source, name string, no
 		return found.pieces, fmt.Errorf("%w: they are uploaded in parts, and %w", ErrIncomplete, nodeErr)
 	case len(found.pieces) > 0:
 		return found.pieces, nil
-	case found.files > 0 && !found.rolling:
+	case len(found.indexes) > 0 && !found.rolling:
 		return nil, fmt.Errorf("%w among the aggregated logs of node %v", fs.ErrNotExist, src.Node)
-	case found.files == 0 && (nodeAway || errors.Is(nodeErr, errForgotten)):
+	case len(found.indexes) == 0 && (nodeAway || errors.Is(nodeErr, errForgotten)):
 		return nil, fmt.Errorf("%w: none have been aggregated, and %w", ErrIncomplete, nodeErr)
 	}
 	return nil, nodeErr
@@ -281,7 +294,7 @@ func skipN(r io.Reader, n int64) error {
 
 // noEOF is for places where more input was due.
 func noEOF(err error) error {
-	if err == io.EOF { //nolint:errorlint // only a reader's own EOF
+	if err == io.EOF {
 		return io.ErrUnexpectedEOF
 	}
 	return err

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"maps"
 	"strconv"
 )
 
@@ -48,7 +50,7 @@ func readTFile(ctx context.Context, file storedFile) (*tfile, error) {
 	if !bytes.HasSuffix(trailer, []byte(tfileMagic)) {
 		return nil, errors.New("it is not a TFile")
 	}
-	directory, err := end.from(ctx, int64(binary.BigEndian.Uint64(trailer))) //nolint:gosec // from checks it
+	directory, err := end.from(ctx, int64(binary.BigEndian.Uint64(trailer)))
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +122,8 @@ func (t *tfile) readBlockKeys(ctx context.Context, block region, entries int64) 
 	}
 	return in.err
 }
+
+func (t *tfile) keys() iter.Seq[string] { return maps.Keys(t.values) }
 
 func (t *tfile) pieces(ctx context.Context, container, name string) ([]piece, error) {
 	var pieces []piece
@@ -218,7 +222,7 @@ func (in *tfileReader) byte() (b byte) {
 // protobuf's. The first byte gives the number of bytes that follow and, up to
 // three, the value's top bits.
 func (in *tfileReader) number() int64 {
-	value, more := int64(int8(in.byte())), 0 //nolint:gosec // the byte is signed
+	value, more := int64(int8(in.byte())), 0
 	switch {
 	case value >= -32:
 	case value >= -72:
@@ -229,7 +233,7 @@ func (in *tfileReader) number() int64 {
 		value, more = value+112, 3
 	case value <= -124:
 		more = int(value + 131)
-		value = int64(int8(in.byte())) //nolint:gosec // the byte is signed
+		value = int64(int8(in.byte()))
 	default:
 		in.err = errDamaged
 	}
