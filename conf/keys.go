@@ -120,7 +120,7 @@ func isKnown(key string) bool {
 	}
 	// The middle of these names is that of a log format, which the cluster chooses.
 	if strings.HasPrefix(key, "yarn.log-aggregation.") {
-		return hasSuffix(key, ".class", ".remote-app-log-dir", ".remote-app-log-dir-suffix")
+		return hasSuffix(key, ".remote-app-log-dir", ".remote-app-log-dir-suffix")
 	}
 	for dot := strings.LastIndexByte(key, '.'); dot >= 0; dot = strings.LastIndexByte(key, '.') {
 		key = key[:dot]

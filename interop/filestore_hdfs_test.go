@@ -34,6 +34,7 @@ import (
 var (
 	filestorePlainCluster = cluster.Config{HDFS: true, LogAggregation: true, Settings: cluster.Settings{
 		"dfs.ls.limit": "4", // so that listings take several pages
+		"yarn.nodemanager.delete.debug-delay-sec": "0",
 	}}
 	filestoreSecureCluster = cluster.Config{
 		NameNodeHA: true, LogAggregation: true, Kerberos: true, Protection: "privacy", HTTPS: true,
@@ -42,7 +43,7 @@ var (
 			"yarn.log-aggregation.file-formats":                 "IFile,TFile",
 			"yarn.log-aggregation.file-controller.IFile.class":  "org.apache.hadoop.yarn.logaggregation.filecontroller.ifile.LogAggregationIndexedFileController",
 			"yarn.nodemanager.log-aggregation.compression-type": "gz",
-			"yarn.nodemanager.log-container-debug-info.enabled": "false",
+			"yarn.nodemanager.delete.debug-delay-sec":           "0",
 		},
 	}
 )

@@ -124,7 +124,7 @@ func (h *hdfs) Open(ctx context.Context, name string, offset int64) (io.ReadClos
 	}
 	resp, err := h.transfer(ctx, ctx, get("OPEN", name).with("offset", strconv.FormatInt(offset, 10)), nil)
 	if remote, ok := errors.AsType[*records.RemoteError](err); ok &&
-(strings.Contains(remote.Message, "out of the range") || strings.Contains(remote.Message, "seek after EOF")) {
+		(strings.Contains(remote.Message, "out of the range") || strings.Contains(remote.Message, "seek after EOF")) {
 		return http.NoBody, nil // at or past the end, which is no error for a local file
 	} else if err != nil {
 		return nil, h.failed("open", name, err)

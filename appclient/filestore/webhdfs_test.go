@@ -194,7 +194,9 @@ func TestAShortUploadDoesNotGetTheName(t *testing.T) {
 }
 
 func TestErrorsHoldNoToken(t *testing.T) {
-	echo := func(w http.ResponseWriter, r *http.Request) { throw(w, "java.io.IOException", "bad request "+r.RequestURI) }
+	echo := func(w http.ResponseWriter, r *http.Request) {
+		throw(w, "java.io.IOException", "bad request "+r.RequestURI)
+	}
 	for want, hosts := range map[string]webtest.Hosts{
 		"IOException: bad request":     {"a:9870": echo},
 		"delegation=[redacted]":        {"a:9870": redirectTo("http://dn:1"), "dn:1": echo},

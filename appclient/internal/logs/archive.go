@@ -46,7 +46,6 @@ type index interface {
 type format struct {
 	root     string // a URL, or a path on the default file system
 	suffixes []string
-	class    string
 }
 
 func formats(c *conf.Config) []format {
@@ -54,8 +53,7 @@ func formats(c *conf.Config) []format {
 	for _, name := range c.Strings("yarn.log-aggregation.file-formats") {
 		own := "yarn.log-aggregation." + name
 		f := format{
-			root:  cmp.Or(c.Trimmed(own+".remote-app-log-dir"), c.Trimmed("yarn.nodemanager.remote-app-log-dir")),
-			class: c.Trimmed("yarn.log-aggregation.file-controller." + name + ".class"),
+			root: cmp.Or(c.Trimmed(own+".remote-app-log-dir"), c.Trimmed("yarn.nodemanager.remote-app-log-dir")),
 		}
 		if suffix := c.Trimmed(own + ".remote-app-log-dir-suffix"); suffix != "" {
 			f.suffixes = []string{suffix}
@@ -152,7 +150,6 @@ type uploads struct {
 
 // A folder is a place where an application's files can be.
 type folder struct {
-	format
 	store filestore.Store
 	dir   string
 }
@@ -168,7 +165,7 @@ func (a *archive) folders(owner string, app records.ApplicationID) ([]folder, er
 			return nil, err
 		}
 		for _, dir := range f.directories(store.root, owner, app) {
-			folders = append(folders, folder{f, store, dir})
+			folders = append(folders, folder{store, dir})
 		}
 	}
 	return folders, nil
@@ -282,7 +279,7 @@ func (a *archive) read(ctx context.Context, f folder, node records.NodeID, files
 		}
 		found.rolling = found.rolling || info.Name != base
 		file := storedFile{f.store, path.Join(f.dir, info.Name), info.Size}
-		idx, err := a.index(ctx, f.format, file, info)
+		idx, err := a.index(ctx, file, info)
 		if errors.Is(err, errNoTrailer) {
 			found.unfinished = true
 			idx, err = readEarlierIndex(ctx, file, path.Join(f.dir, base+checksumSuffix))
@@ -296,7 +293,7 @@ func (a *archive) read(ctx context.Context, f folder, node records.NodeID, files
 }
 
 // index reads a file's index once for all the containers in it.
-func (a *archive) index(ctx context.Context, f format, file storedFile, info filestore.Info) (idx index, err error) {
+func (a *archive) index(ctx context.Context, file storedFile, info filestore.Info) (idx index, err error) {
 	key := fileVersion{file.store.URL(file.path), info.Size, info.ModTime.UnixMilli()}
 	a.mu.Lock()
 	idx, ok := a.indexes.Get(key)
@@ -304,19 +301,24 @@ func (a *archive) index(ctx context.Context, f format, file storedFile, info fil
 	if ok {
 		return idx, nil
 	}
-	switch path.Ext(f.class) {
-	case ".LogAggregationTFileController":
-		idx, err = readTFile(ctx, file)
-	case ".LogAggregationIndexedFileController":
-		idx, err = readIndexedFile(ctx, file)
-	default:
-		err = fmt.Errorf("the log format of class %q is not supported", f.class)
-	}
-	if err != nil {
+	if idx, err = readIndex(ctx, file); err != nil {
 		return nil, err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.indexes.Add(key, idx)
 	return idx, nil
+}
+
+// readIndex tells the formats apart by their last bytes.
+func readIndex(ctx context.Context, file storedFile) (index, error) {
+	end := &ending{file: file}
+	last, err := end.from(ctx, max(file.size-int64(len(tfileMagic)), 0))
+	if err != nil {
+		return nil, err
+	}
+	if string(last) == tfileMagic {
+		return readTFile(ctx, end)
+	}
+	return readIndexedFile(ctx, end)
 }

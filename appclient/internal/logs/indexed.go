@@ -42,17 +42,17 @@ func (f indexedFile) pieces(_ context.Context, container, name string) ([]piece,
 	return pieces, nil
 }
 
-func readIndexedFile(ctx context.Context, file storedFile) (indexedFile, error) {
+func readIndexedFile(ctx context.Context, end *ending) (indexedFile, error) {
+	file := end.file
 	if file.size < sha256.Size+indexedTrailer {
 		return nil, errNoTrailer
 	}
-	end := ending{file: file}
 	trailer, err := end.from(ctx, file.size-indexedTrailer)
 	if err != nil {
 		return nil, err
 	}
 	if mark := sha256.Sum256([]byte(path.Base(path.Dir(file.path)))); !bytes.HasSuffix(trailer, mark[:]) {
-		return nil, errNoTrailer
+		return nil, whyNoTrailer(ctx, file, mark)
 	}
 	data, err := end.from(ctx, file.size-indexedTrailer-int64(binary.BigEndian.Uint32(trailer)))
 	if err != nil {
@@ -78,6 +78,23 @@ func readIndexedFile(ctx context.Context, file storedFile) (indexedFile, error) 
 	return logs, err
 }
 
+// whyNoTrailer tells an IndexedFile that is not finished from a file of another kind.
+func whyNoTrailer(ctx context.Context, file storedFile, mark [sha256.Size]byte) error {
+	r, err := file.store.Open(ctx, file.path, 0)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	var first [sha256.Size]byte
+	if _, err := io.ReadFull(r, first[:]); err != nil {
+		return noEOF(err)
+	}
+	if first != mark {
+		return errors.New("it is neither a TFile nor an IndexedFile")
+	}
+	return errNoTrailer
+}
+
 // readEarlierIndex reads what a file held before the upload that has not ended.
 // The node notes that length in a file beside it: name's length (4), name, length (8).
 func readEarlierIndex(ctx context.Context, file storedFile, notePath string) (indexedFile, error) {
@@ -96,7 +113,7 @@ func readEarlierIndex(ctx context.Context, file storedFile, notePath string) (in
 		return indexedFile{}, nil
 	}
 	file.size = min(file.size, int64(binary.BigEndian.Uint64(note[len(note)-8:]))) // a negative size has no trailer
-	logs, err := readIndexedFile(ctx, file)
+	logs, err := readIndexedFile(ctx, &ending{file: file})
 	if errors.Is(err, errNoTrailer) {
 		return indexedFile{}, nil
 	}

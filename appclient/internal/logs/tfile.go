@@ -41,14 +41,11 @@ type tfileValue struct {
 	offset int64 // in the block's content
 }
 
-func readTFile(ctx context.Context, file storedFile) (*tfile, error) {
-	end := ending{file: file}
+func readTFile(ctx context.Context, end *ending) (*tfile, error) {
+	file := end.file
 	trailer, err := end.from(ctx, file.size-int64(tfileTrailer))
 	if err != nil {
 		return nil, err
-	}
-	if !bytes.HasSuffix(trailer, []byte(tfileMagic)) {
-		return nil, errors.New("it is not a TFile")
 	}
 	directory, err := end.from(ctx, int64(binary.BigEndian.Uint64(trailer)))
 	if err != nil {
