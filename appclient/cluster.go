@@ -17,16 +17,24 @@ var ErrQueueNotFound = errors.New("no such queue")
 // Applications lists the applications that pass the filter, in no particular
 // order. The ResourceManager remembers only the latest of those that have ended.
 func (c *Client) Applications(ctx context.Context, filter records.ApplicationFilter) iter.Seq2[records.ApplicationReport, error] {
-	// Hadoop lowers the case of an application's tags, but not of the filter's.
-	tags := filter.Tags
-	filter.Tags = nil
-	for _, tag := range tags {
-		filter.Tags = append(filter.Tags, strings.ToLower(tag))
-	}
+	filter.Tags = c.tags(filter.Tags)
 	filter.Limit = max(filter.Limit, 0)
 	return list(ctx, c, "getApplications", wire.AppendApplicationFilter(nil, filter), func(r wire.Reader) records.ApplicationReport {
 		return r.ApplicationReport().ApplicationReport
 	})
+}
+
+// tags lowers their case as Hadoop's clients do, which the ResourceManager
+// does not: otherwise "yarn application -list -appTags" would never find them.
+func (c *Client) tags(given []string) []string {
+	if !c.cfg.Conf.Bool("yarn.resourcemanager.application-tag-based-placement.force-lowercase") {
+		return given
+	}
+	var lower []string
+	for _, tag := range given {
+		lower = append(lower, strings.ToLower(tag))
+	}
+	return lower
 }
 
 // Nodes lists the nodes that are in one of the states, or all if none is given.

@@ -7,9 +7,11 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf16"
 
+	"github.com/spindle-yarn/spindle/internal/identity"
 	"github.com/spindle-yarn/spindle/internal/launch"
 	"github.com/spindle-yarn/spindle/internal/webclient"
 	"github.com/spindle-yarn/spindle/records"
@@ -26,7 +28,7 @@ type Submission struct {
 	Queue string
 	// Priority orders applications within a queue, highest first. Zero means the queue's default.
 	Priority int32
-	// Tags find the application in listings. YARN lowers their case.
+	// Tags find the application in listings. Their case is lowered, as by Hadoop's clients.
 	Tags []string
 	// ACLs say who besides the owner may view and modify it.
 	ACLs records.ACLs
@@ -126,6 +128,10 @@ func (c *Client) plan(s Submission, unmanaged bool) (*plan, error) {
 	if s.ACLs != (records.ACLs{}) {
 		s.Launch.ACLs = s.ACLs
 	}
+	if id := (*identity.Identity)(c.cfg.Identity); id.ProxyUser() != "" {
+		// NodeManagers' web servers ignore impersonation. Who may act as the owner gains nothing by this.
+		s.Launch.ACLs.View = withUser(s.Launch.ACLs.View, id.RealUser())
+	}
 	p := &plan{Submission: s, unmanaged: unmanaged, credentials: c.credentials(s)}
 	if err := p.addSources(c.cfg); err != nil {
 		return nil, err
@@ -136,6 +142,17 @@ func (c *Client) plan(s Submission, unmanaged bool) (*plan, error) {
 		}
 	}
 	return p, p.rehearse()
+}
+
+// withUser adds a user to an ACL, whose users come before its first space.
+func withUser(acl, user string) string {
+	switch {
+	case strings.TrimSpace(acl) == "*":
+		return acl
+	case acl == "" || acl[0] == ' ':
+		return user + acl
+	}
+	return user + "," + acl
 }
 
 // credentials returns those that the application starts with.

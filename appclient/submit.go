@@ -91,7 +91,7 @@ func (a *Application) prepare(ctx context.Context, p *plan) ([]byte, error) {
 		}
 	}
 	return wire.Wrap(wire.AppendSubmission, wire.Submission{
-		ID: a.id, Name: p.Name, Type: p.Type, Queue: p.Queue, Priority: p.Priority, Tags: p.Tags,
+		ID: a.id, Name: p.Name, Type: p.Type, Queue: p.Queue, Priority: p.Priority, Tags: c.tags(p.Tags),
 		Launch: wire.AppendLaunchContext(nil, spec), Resource: p.Resource,
 		NodeLabel: p.NodeLabel, MasterNodeLabel: p.MasterNodeLabel,
 		Unmanaged: p.unmanaged, KeepContainers: p.KeepContainers,

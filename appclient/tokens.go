@@ -72,7 +72,7 @@ func (c *Client) gatherTokens(ctx context.Context, p *plan) (fileSystems []strin
 	for _, issuer := range issuers {
 		group.Go(func() error {
 			token, err := issuer.GetToken(ctx, renewer)
-			if _, timeline := issuer.(*timelineIssuer); timeline && err != nil && c.cfg.Conf.Bool(timelineBestEffortKey) {
+			if _, timeline := issuer.(*webIssuer); timeline && err != nil && c.cfg.Conf.Bool(timelineBestEffortKey) {
 				c.cfg.Logger.Warn("the application goes without a timeline token", "error", err)
 				return nil
 			}
@@ -138,7 +138,7 @@ func (c *Client) issuers(fileSystems []string) ([]security.TokenIssuer, error) {
 		issuers = append(issuers, issuer)
 	}
 	if timelineWantsTokens(c.cfg.Conf) {
-		issuers = append(issuers, &timelineIssuer{c.cfg})
+		issuers = append(issuers, timelineIssuer(c.cfg))
 	}
 	return issuers, nil
 }

@@ -3,13 +3,16 @@ package appclient
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spindle-yarn/spindle/amrm"
+	"github.com/spindle-yarn/spindle/internal/rpc"
 	"github.com/spindle-yarn/spindle/internal/wire"
 	"github.com/spindle-yarn/spindle/records"
+	"github.com/spindle-yarn/spindle/security"
 )
 
 // RunUnmanaged runs master in this process as the AM of a new application, so
@@ -60,17 +63,10 @@ func (c *Client) SubmitUnmanaged(ctx context.Context, s Submission) (*Applicatio
 	if err != nil {
 		return nil, amrm.Config{}, failed(err, "submit", "")
 	}
-	var r wire.ApplicationReport
-	err = poll(ctx, func() (done bool, err error) {
-		switch r, err = app.report(ctx); {
-		case err != nil:
-		case r.State.Ended():
-			err = &EndError{Report: r.ApplicationReport}
-		case r.AMRMToken.IsZero():
-			err = app.checkOwnership(ctx, r.Attempt)
-		}
-		return !r.AMRMToken.IsZero(), err
-	})
+	r, err := app.awaitToken(ctx)
+	if errors.Is(err, errTokenWithheld) && c.cfg.Identity.HasKerberos() {
+		r, err = app.awaitTokenByShortName(ctx)
+	}
 	if err != nil {
 		return nil, amrm.Config{}, failed(app.withdraw(ctx, err), "submit", "")
 	}
@@ -80,18 +76,58 @@ func (c *Client) SubmitUnmanaged(ctx context.Context, s Submission) (*Applicatio
 	}, nil
 }
 
-// checkOwnership ends a wait for a token that will never come.
-func (a *Application) checkOwnership(ctx context.Context, id records.AttemptID) error {
-	if id == (records.AttemptID{}) {
-		return nil
+var errTokenWithheld = errors.New("the ResourceManager gives an unmanaged AM's token only to a caller whose full name is the owner's short name")
+
+// awaitToken returns the first report that has the AM's token.
+func (a *Application) awaitToken(ctx context.Context) (r wire.ApplicationReport, err error) {
+	launched := false // as of before the report
+	err = poll(ctx, func() (done bool, err error) {
+		switch r, err = a.report(ctx); {
+		case err != nil || !r.AMRMToken.IsZero():
+			return true, err
+		case r.State.Ended():
+			return true, &EndError{Report: r.ApplicationReport}
+		case launched:
+			return true, errTokenWithheld
+		case r.Attempt == records.AttemptID{}:
+			return false, nil
+		}
+		attempt, err := a.client.Attempt(ctx, r.Attempt)
+		launched = attempt.State == records.AttemptLaunched
+		return false, err
+	})
+	return r, err
+}
+
+// awaitTokenByShortName is for Kerberos. RMAppImpl compares the owner, "alice",
+// with the caller, "alice@EXAMPLE.COM", so they never match, and a token fetched
+// by RPC has the long name too. One from the web server has the short name.
+func (a *Application) awaitTokenByShortName(ctx context.Context) (r wire.ApplicationReport, err error) {
+	issuer, err := a.client.rmWebIssuer()
+	if err != nil {
+		return r, err
 	}
-	attempt, err := a.client.Attempt(ctx, id)
-	if err != nil || attempt.State != records.AttemptLaunched {
-		return err
+	token, err := issuer.GetToken(ctx, a.client.cfg.Identity.User())
+	if err != nil {
+		return r, fmt.Errorf("%w, which takes a token from its web server, and so hadoop.http.authentication.type=kerberos: %w", errTokenWithheld, err)
 	}
-	r, err := a.report(ctx)
-	if err == nil && r.AMRMToken.IsZero() && !r.State.Ended() {
-		err = errors.New("the ResourceManager withholds the AM's token, since it knows the caller by another name than the owner's, " + r.User)
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+		defer cancel()
+		if err := a.client.CancelToken(ctx, token); err != nil {
+			a.client.cfg.Logger.Warn("a token that is no longer needed was not cancelled", "error", err)
+		}
+	}()
+	if token.Service, err = rpc.TokenService(ctx, a.client.cfg.Conf, a.client.addresses...); err != nil {
+		return r, err
 	}
-	return err
+	cfg, held := a.client.cfg, new(security.Credentials)
+	held.AddToken(token)
+	cfg.Identity = security.TokenIdentity(held)
+	byToken, err := newClient(cfg)
+	if err != nil {
+		return r, err
+	}
+	defer byToken.Close()
+	return byToken.Application(a.id).awaitToken(ctx)
 }

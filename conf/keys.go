@@ -60,6 +60,9 @@ var knownKeys = map[string]string{
 	"yarn.http.policy":                                         "HTTP_ONLY",
 	"yarn.web-proxy.address":                                   noDefault,
 
+	// Submission
+	"yarn.resourcemanager.application-tag-based-placement.force-lowercase": "true",
+
 	// NodeManagers
 	"yarn.client.nodemanager-connect.max-wait-ms":       "180000",
 	"yarn.client.nodemanager-connect.retry-interval-ms": "10000",

@@ -33,17 +33,35 @@ func timelineWantsTokens(c *conf.Config) bool {
 		slices.ContainsFunc(versions, func(v string) bool { return strings.HasPrefix(v, "1") })
 }
 
-// A timelineIssuer gets delegation tokens from the Timeline Service.
-type timelineIssuer struct{ cfg Config }
-
-func (t *timelineIssuer) address() string {
-	if webclient.YARNScheme(t.cfg.Conf) == "https" {
-		return t.cfg.Conf.Trimmed("yarn.timeline-service.webapp.https.address")
-	}
-	return t.cfg.Conf.Trimmed("yarn.timeline-service.webapp.address")
+// A webIssuer gets delegation tokens from the authentication filter of a web server.
+type webIssuer struct {
+	cfg    Config
+	target url.URL
 }
 
-func (t *timelineIssuer) GetToken(ctx context.Context, renewer string) (token records.Token, err error) {
+func timelineIssuer(cfg Config) *webIssuer {
+	scheme, key := webclient.YARNScheme(cfg.Conf), "yarn.timeline-service.webapp.address"
+	if scheme == "https" {
+		key = "yarn.timeline-service.webapp.https.address"
+	}
+	return &webIssuer{cfg, url.URL{Scheme: scheme, Host: cfg.Conf.Trimmed(key), Path: "/ws/v1/timeline/"}}
+}
+
+// rmWebIssuer is that of the ResourceManager which answered last.
+func (c *Client) rmWebIssuer() (*webIssuer, error) {
+	urls, err := rpc.WebURLs(c.cfg.Conf)
+	if err != nil {
+		return nil, err
+	}
+	active := min(max(slices.Index(c.addresses, c.patient.Address()), 0), len(urls)-1)
+	target, err := url.Parse(urls[active] + "/ws/v1/cluster/info")
+	if err != nil {
+		return nil, err
+	}
+	return &webIssuer{c.cfg, *target}, nil
+}
+
+func (t *webIssuer) GetToken(ctx context.Context, renewer string) (token records.Token, err error) {
 	var reply struct {
 		Token struct {
 			URLString string `json:"urlString"`
@@ -53,15 +71,15 @@ func (t *timelineIssuer) GetToken(ctx context.Context, renewer string) (token re
 		token, err = writable.DecodeToken(reply.Token.URLString)
 	}
 	if err == nil {
-		token.Service, err = rpc.TokenService(ctx, t.cfg.Conf, t.address())
+		token.Service, err = rpc.TokenService(ctx, t.cfg.Conf, t.target.Host)
 	}
 	if err != nil {
-		return records.Token{}, fmt.Errorf("get a token from the Timeline Service at %s (%s goes on without): %w", t.address(), timelineBestEffortKey, err)
+		return records.Token{}, fmt.Errorf("get a token from %s: %w", &t.target, err)
 	}
 	return token, nil
 }
 
-func (t *timelineIssuer) RenewToken(ctx context.Context, token records.Token) (time.Time, error) {
+func (t *webIssuer) RenewToken(ctx context.Context, token records.Token) (time.Time, error) {
 	var reply struct {
 		Expiry int64 `json:"long"`
 	}
@@ -69,15 +87,16 @@ func (t *timelineIssuer) RenewToken(ctx context.Context, token records.Token) (t
 	return time.UnixMilli(reply.Expiry), failed(err, "renew", token)
 }
 
-func (t *timelineIssuer) CancelToken(ctx context.Context, token records.Token) error {
+func (t *webIssuer) CancelToken(ctx context.Context, token records.Token) error {
 	err := t.call(ctx, http.MethodPut, url.Values{"op": {"CANCELDELEGATIONTOKEN"}, "token": {writable.EncodeToken(token)}}, nil)
 	return failed(err, "cancel", token)
 }
 
 // call leaves the URL and the reply's body out of its errors, since either can hold the token.
-func (t *timelineIssuer) call(ctx context.Context, method string, query url.Values, reply any) error {
+func (t *webIssuer) call(ctx context.Context, method string, query url.Values, reply any) error {
 	const maxReply = 1 << 20
-	target := url.URL{Scheme: webclient.YARNScheme(t.cfg.Conf), Host: t.address(), Path: "/ws/v1/timeline/", RawQuery: query.Encode()}
+	target := t.target
+	target.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), nil)
 	if err != nil {
 		return errors.New("its address is not a host and port")
