@@ -164,18 +164,9 @@ func (s *session) disconnect() {
 	}
 }
 
-// A dialError is a node's failure to accept a connection.
-type dialError struct{ error }
-
-func (e dialError) Unwrap() error { return e.error }
-
 func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	c.mu.Lock()
 	c.stats.Dials++
 	c.mu.Unlock()
-	conn, err := c.cfg.Dial(ctx, network, address)
-	if err != nil {
-		return nil, dialError{err}
-	}
-	return conn, nil
+	return c.cfg.Dial(ctx, network, address)
 }

@@ -3,7 +3,6 @@ package nmclient
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -110,7 +109,7 @@ func (c *Client) retry(k *call) {
 // settleSilence follows a request to which no answer came.
 func (c *Client) settleSilence(s *session, batch []*call, began time.Time, err error) {
 	n := s.node
-	_, down := errors.AsType[dialError](err)
+	down := atHandshake(err)
 	if s.dismissed {
 		// The caller's context did not end, so its error should not say so.
 		down, err = false, errors.New("it was silent while other nodes waited for a connection")
@@ -151,7 +150,7 @@ func (c *Client) settleBadToken(s *session, batch []*call, refusal error) {
 		n.refused = latest.Identifier
 	}
 	if other, _ := c.token(n); bytes.Equal(other.Identifier, s.token.Identifier) {
-		c.finishAll(batch, fmt.Errorf("%w: %w", errLockedOut, refusal))
+		c.finishAll(batch, because(errLockedOut, refusal))
 		return
 	}
 	for _, k := range batch {
@@ -170,14 +169,13 @@ func (c *Client) settleAbort(batch []*call, abort *records.RemoteError) {
 		c.settleRefusal(batch[0], abort)
 		return
 	}
+	if errors.Is(abort, records.ErrUnsupported) {
+		c.finishAll(batch, abort)
+		return
+	}
 	for _, k := range batch {
-		k.uncertain, k.batchLimit = true, (len(batch)+1)/2
-		if errors.Is(abort, records.ErrUnsupported) {
-			k.uncertain = false
-			c.finish(k, abort)
-		} else {
-			c.retry(k)
-		}
+		k.uncertain, k.batchLimit = k.uncertain || k.Op == OpStart, (len(batch)+1)/2
+		c.retry(k)
 	}
 }
 
