@@ -66,7 +66,8 @@ func nmTestExpansions(t *testing.T, am *nmAM) {
 		Env:         map[string]string{"Z": "$z"},
 		ExpandedEnv: map[string]string{"A": `{{M}}<CPS>"q"`, "M": "${Z}", "L": "<LOG_DIR>"},
 	}))
-	require.Equal(t, "/mine:"+os.Getenv("PATH")+" /lib:\n", am.output(records.Launch{
+	path := am.output(records.Launch{Shell: `printf %s "$PATH"`})
+	require.Equal(t, "/mine:"+path+" /lib:\n", am.output(records.Launch{
 		Shell: `echo "$PATH $LIBS"`, ExpandedEnv: map[string]string{"PATH": "/mine:$PATH", "LIBS": "/lib:{{LIBS}}"},
 	}))
 	require.Equal(t, "x:y\n", am.output(records.Launch{

@@ -2,6 +2,7 @@ package nmclient
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -79,6 +80,7 @@ func plainCall(op Op, container records.Container) *call {
 
 func (c *Client) launchCall(op Op, container records.Container, l records.Launch) *call {
 	q := wire.NodeRequest{AutoCommit: op == OpReinitialize}
+	l.ACLs = cmp.Or(l.ACLs, c.cfg.ACLs)
 	var err error
 	if op != OpStart && len(l.Tokens)+len(l.Secrets) > 0 {
 		err = fmt.Errorf("%w: a node does not change the Tokens or Secrets of a running container", records.ErrInvalidLaunch)

@@ -25,6 +25,9 @@ type Config struct {
 	// Credentials go to every container, as they are when its start is called
 	// and less the AMRM token. Nil means none.
 	Credentials *security.Credentials
+	// ACLs go with each launch that has none of its own. A node learns from
+	// these alone who may read the application's logs.
+	ACLs records.ACLs
 	// NMTokens holds the token for each node. It is required.
 	NMTokens *security.NMTokenCache
 	// Dial opens connections. Nil means TCP.

@@ -11,10 +11,13 @@ import (
 )
 
 // ConfigFor returns a Config that shares rm's settings, credentials, NM tokens,
-// dialer and logger.
+// dialer and logger, and has the ACLs that the application was submitted with.
 func ConfigFor(rm *amrm.Client) Config {
 	cfg := rm.Config()
-	return Config{Conf: cfg.Conf, Credentials: cfg.Credentials, NMTokens: rm.NMTokens(), Dial: cfg.Dial, Logger: cfg.Logger}
+	return Config{
+		Conf: cfg.Conf, Credentials: cfg.Credentials, ACLs: rm.Registration().ACLs, NMTokens: rm.NMTokens(),
+		Dial: cfg.Dial, Logger: cfg.Logger,
+	}
 }
 
 // ReleaseLost asks the nodes about held, the containers of an [amrm.Resynced]

@@ -56,8 +56,8 @@ type Launch struct {
 
 	// ServiceData goes to the node's auxiliary services, by name.
 	ServiceData map[string]Secret
-	// ACLs say who may read the logs. A node keeps those of the first container
-	// that the application starts on it.
+	// ACLs say who may read the logs; zero means the application's own. A node
+	// keeps those of the first container that the application starts on it.
 	ACLs ACLs
 	// Retry lets the node run the command again in the same container.
 	Retry Retry
