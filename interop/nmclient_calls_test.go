@@ -189,8 +189,7 @@ func nmTestSignals(t *testing.T, am *nmAM) {
 	require.NoError(t, am.Signal(am.ctx, c, records.SignalKill))
 	require.EqualValues(t, 137, am.end(c).ExitStatus)
 
-	// A node's children can inherit SIGQUIT blocked or ignored, which bash cannot undo.
-	t.Log(am.output(records.Launch{Shell: "grep Sig /proc/self/status"})) //TMP
+	// The JVM's children inherit SIGQUIT blocked, which bash does not undo.
 	l := am.marking(`trap 'mark Q' QUIT; mark a; while :; do sleep 0.1; done`)
 	l.Shell, l.Args = "", []string{"env", "--default-signal=QUIT", "bash", "-c", l.Shell}
 	c = am.start(am.obtain(1)[0], l)

@@ -149,6 +149,7 @@ type Signal uint8
 const (
 	// SignalQuit is SIGQUIT, YARN's "thread dump". A JVM prints its stacks and
 	// goes on; a Go program that does not handle it prints them and exits.
+	// A container can inherit it blocked from the node, and a script then never sees it.
 	SignalQuit Signal = iota + 1
 	// SignalTerminate is SIGTERM, YARN's "graceful shutdown".
 	SignalTerminate
