@@ -3,6 +3,7 @@ package conf
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"strconv"
@@ -21,6 +22,7 @@ type Config struct {
 type property struct {
 	value string
 	at    position
+	unset bool // it hides the default
 }
 
 // A position is a line of a file. Values set by the program have the zero position.
@@ -69,15 +71,15 @@ func (c *Config) String() string {
 	return fmt.Sprintf("conf.Config(%d properties, directories %q)", len(c.props), c.dirs)
 }
 
-// GoString is String, so that %#v prints no password either.
-func (c *Config) GoString() string { return c.String() }
+// Format prints what String does, whatever the verb.
+func (c *Config) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, c.String()) }
 
 // raw returns the unexpanded property, set or built in.
 func (c *Config) raw(key string) (property, bool) {
 	key = currentName(trim(key))
 	if c != nil {
 		if p, ok := c.props[key]; ok {
-			return p, true
+			return p, !p.unset
 		}
 	}
 	value := knownKeys[key]

@@ -180,7 +180,7 @@ func (l *loader) find(name string) (string, bool) {
 func (l *loader) set(name string, value *string, final bool, at position) {
 	name = currentName(name)
 	if value != nil && !l.final[name] {
-		l.props[name] = property{*value, at}
+		l.props[name] = property{value: *value, at: at}
 	}
 	if final {
 		l.final[name] = true
@@ -193,6 +193,11 @@ func (l *loader) restoreDefaults(prefix string) {
 	for key := range l.props {
 		if strings.HasPrefix(key, prefix) && knownKeys[key] != noDefault && !l.final[key] {
 			delete(l.props, key)
+		}
+	}
+	for key := range l.final {
+		if _, set := l.props[key]; !set && strings.HasPrefix(key, prefix) {
+			l.props[key] = property{unset: true}
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -75,12 +76,23 @@ func addressOf(ctx context.Context, host string) (string, error) {
 	if name, _, err := net.SplitHostPort(host); err == nil {
 		host = name // under yarn.scheduler.include-port-in-node-name
 	}
+	if notHost(host) {
+		return host, nil
+	}
 	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	if err != nil {
 		return host, ctx.Err()
 	}
 	i := slices.IndexFunc(addresses, func(a netip.Addr) bool { return a.Unmap().Is4() })
 	return addresses[max(i, 0)].Unmap().String(), nil
+}
+
+// notHost reports whether s cannot be a host's name or address. A script could
+// take such text for an option, or split or expand it.
+func notHost(s string) bool {
+	return s == "" || s[0] == '-' || strings.ContainsFunc(s, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-:%", r)
+	})
 }
 
 // runRackScript runs the script, with no shell, on as many hosts at a time as it takes.
@@ -93,8 +105,6 @@ func (c *Config) runRackScript(ctx context.Context, hosts []string) ([]string, e
 	if perRun < 1 {
 		return nil, fmt.Errorf("%s is %d; it must be at least 1", rackScriptArgsKey, perRun)
 	}
-	// What the script would take for an option, or split, is no host's name.
-	notHost := func(s string) bool { return s == "" || s[0] == '-' || strings.ContainsAny(s, " \t\r\n\x00") }
 	var answers []string
 	for args := range slices.Chunk(slices.DeleteFunc(slices.Clone(hosts), notHost), perRun) {
 		var stdout, stderr cappedBuffer

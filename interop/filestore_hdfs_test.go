@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -140,8 +141,19 @@ func TestFilestoreOnSecureHDFS(t *testing.T) {
 	ctx := t.Context()
 	cfg := filestoreConfig(t, c, "alice")
 	alice := filestoreOpen(t, cfg, "")
+	earlier := len(c.DataNodes[0].Log())
 	storetest.Run(t, alice, "/user/alice/contract")
 	storetest.Write(t, alice, "/user/alice/f", "private")
+
+	t.Run("the tokens in the DataNode's log are dead", func(t *testing.T) {
+		logged := regexp.MustCompile(`delegation=([\w-]+)`).FindAllStringSubmatch(c.DataNodes[0].Log()[earlier:], -1)
+		require.NotEmpty(t, logged)
+		for _, match := range logged {
+			token, err := writable.DecodeToken(match[1])
+			require.NoError(t, err)
+			require.ErrorIs(t, alice.(security.TokenIssuer).CancelToken(ctx, token), records.ErrInvalidToken)
+		}
+	})
 
 	issuer := alice.(security.TokenIssuer)
 	token, err := issuer.GetToken(ctx, "bob")

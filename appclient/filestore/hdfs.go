@@ -19,8 +19,7 @@ import (
 	"github.com/spindle-yarn/spindle/records"
 )
 
-// cleanupTimeout limits the ending, and then the removal, of a failed upload,
-// which outlive the caller's context.
+// cleanupTimeout limits each step of tidying up, which outlives the caller's context.
 const cleanupTimeout = 2 * time.Second
 
 // fileStatus is WebHDFS's FileStatus.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/spindle-yarn/spindle/internal/httpauth"
@@ -80,6 +81,16 @@ func (h *hdfs) RenewToken(ctx context.Context, token records.Token) (time.Time, 
 		return time.Time{}, h.failed("renew a delegation token for", "/", err)
 	}
 	return time.UnixMilli(reply.Long), nil
+}
+
+// cancelMinted ends the token that a NameNode makes for each transfer of a
+// Kerberos user. It would last a day, and DataNodes write it into their logs.
+func (h *hdfs) cancelMinted(ctx context.Context, redirect *url.URL) {
+	if minted := redirect.Query().Get("delegation"); h.hasKerberos && minted != "" {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+		defer cancel()
+		_ = h.call(ctx, put("CANCELDELEGATIONTOKEN", "/").with("token", minted), nil) // the transfer stands either way
+	}
 }
 
 // CancelToken ends a token. Its owner or its renewer may.

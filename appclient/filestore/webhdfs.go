@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -45,6 +46,7 @@ type hdfs struct {
 
 	direct        *webclient.RoundTripper
 	authenticated http.RoundTripper
+	hasKerberos   bool
 }
 
 func newHDFS(cfg Config, u *url.URL) (*hdfs, error) {
@@ -72,7 +74,7 @@ func newHDFS(cfg Config, u *url.URL) (*hdfs, error) {
 		}
 	}
 	h.direct = webclient.Transport(c, cfg.Dial)
-	h.authenticated = h.authenticate(cfg.Identity)
+	h.authenticated, h.hasKerberos = h.authenticate(cfg.Identity), cfg.Identity.HasKerberos()
 	return h, nil
 }
 
@@ -195,23 +197,42 @@ func (h *hdfs) transfer(ctx, dataCtx context.Context, o *operation, content io.R
 		if err != nil {
 			return nil, errors.Join(dialErr, err)
 		}
-		// The query says who we are, by a name or by a token that the NameNode put there.
-		resp, err := h.direct.RoundTrip(h.request(dataCtx, o, target.Host, target.RawQuery, content))
-		if err == nil && resp.StatusCode < http.StatusMultipleChoices {
+		resp, err := h.askDataNode(dataCtx, o, target, content)
+		if err == nil {
 			return resp, nil
 		}
-		if err == nil {
-			err = refusal(resp)
-			_ = resp.Body.Close()
-			return nil, err
-		}
-		err = fmt.Errorf("DataNode %s://%s: %w", h.scheme, target.Host, err)
 		if _, unsent := errors.AsType[*webclient.DialError](err); !unsent || ctx.Err() != nil {
 			return nil, err
 		}
 		dead, dialErr = append(dead, target.Hostname()), err
 	}
 	return nil, dialErr
+}
+
+func (h *hdfs) askDataNode(ctx context.Context, o *operation, target *url.URL, content io.Reader) (*http.Response, error) {
+	// The query says who we are, by a name or by a token that the NameNode put there.
+	resp, err := h.direct.RoundTrip(h.request(ctx, o, target.Host, target.RawQuery, content))
+	done := sync.OnceFunc(func() { h.cancelMinted(ctx, target) })
+	if err != nil {
+		done()
+		return nil, fmt.Errorf("DataNode %s://%s: %w", h.scheme, target.Host, err)
+	}
+	resp.Body = closeThen{resp.Body, done}
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		defer resp.Body.Close()
+		return nil, refusal(resp)
+	}
+	return resp, nil
+}
+
+type closeThen struct {
+	io.ReadCloser
+	then func()
+}
+
+func (c closeThen) Close() error {
+	defer c.then()
+	return c.ReadCloser.Close()
 }
 
 func (h *hdfs) findDataNode(ctx context.Context, o *operation) (target *url.URL, err error) {
