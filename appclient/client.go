@@ -8,6 +8,7 @@ import (
 	"iter"
 	"log/slog"
 	"net"
+	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -117,17 +118,26 @@ func (c *Client) Close() error {
 // call sends a request until it is answered. Every method of this protocol
 // that the client uses may safely run twice.
 func (c *Client) call(ctx context.Context, method string, request []byte) ([]byte, error) {
+	rm := c.first
 	if c.answered.Load() {
-		return c.patient.Call(ctx, method, request)
+		rm = c.patient
 	}
-	reply, err := c.first.Call(ctx, method, request)
-	if err == nil {
+	reply, err := rm.Call(ctx, method, request)
+	switch remote, refused := errors.AsType[*records.RemoteError](err); {
+	case err == nil:
 		c.answered.Store(true)
-	} else if errors.Is(err, records.ErrUnreachable) {
+	case errors.Is(err, records.ErrUnreachable):
 		err = fmt.Errorf("no ResourceManager answers (check that it runs, and yarn.resourcemanager.address): %w", err)
+	case refused && remote.Cause == nil:
+		// ClientRMService wraps most exceptions in a plain YarnException, which leaves only their text.
+		if match := wrappedException.FindStringSubmatch(remote.Message); match != nil {
+			remote.Cause = &records.RemoteError{Class: match[1], Message: match[2]}
+		}
 	}
 	return reply, err
 }
+
+var wrappedException = regexp.MustCompile(`^((?:java|org)\.[\w.$]+): (.+)`)
 
 // fetch makes a call whose response wraps one record.
 func fetch[T any](ctx context.Context, c *Client, method string, request []byte, codec func(wire.Reader) T) (value T, err error) {

@@ -51,6 +51,9 @@ func (c *console) staging(p Progress) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.progress.IsZero() {
+		c.progress = time.Now()
+	}
 	if time.Since(c.progress) >= progressEvery || p.Files == p.TotalFiles {
 		c.progress = time.Now()
 		c.line("staged %d of %d files, %.1f of %.1f MB", p.Files, p.TotalFiles, float64(p.Bytes)/1e6, float64(p.TotalBytes)/1e6)

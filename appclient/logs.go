@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,13 +39,29 @@ func (a *Application) LogFiles(ctx context.Context, id records.ContainerID) (fil
 	return files, failed(err, "list the logs of", id)
 }
 
+// AggregatedContainers lists in order the containers whose logs have been
+// aggregated so far. Nothing else in YARN remembers those that have completed.
+func (a *Application) AggregatedContainers(ctx context.Context) ([]records.ContainerID, error) {
+	owner, err := a.findOwner(ctx)
+	if err != nil {
+		return nil, failed(err, "report on", a.id)
+	}
+	nodes, err := a.client.logs.Aggregated(ctx, owner, a.id)
+	if len(nodes) > 0 && a.hasEnded(ctx) {
+		for id, node := range nodes {
+			a.remember(id, place{node: node})
+		}
+	}
+	return slices.SortedFunc(maps.Keys(nodes), records.ContainerID.Compare), failed(err, "list containers", "")
+}
+
 // CopyLog writes one of a container's logs, such as "stdout", to w. It reads
 // from the container's node or, once the logs have left that, from where they
 // were aggregated, waiting for aggregation if it is under way. If there is no
 // such log, the error matches [fs.ErrNotExist].
 //
 // The node is known for a live container and for one that Tasks or Containers
-// has yielded. For any other, every node is asked.
+// has yielded, and for one whose logs are aggregated. For any other, every node is asked.
 func (a *Application) CopyLog(ctx context.Context, w io.Writer, id records.ContainerID, name string) error {
 	return a.copyLog(ctx, w, id, name, 0)
 }
@@ -103,7 +121,7 @@ type place struct {
 }
 
 func (a *Application) remember(id records.ContainerID, p place) {
-	if p.web == "" {
+	if p == (place{}) {
 		return
 	}
 	a.mu.Lock()
@@ -115,20 +133,15 @@ func (a *Application) withLogs(ctx context.Context, id records.ContainerID, read
 	if id.Attempt.Application != a.id {
 		return fmt.Errorf("the container is not one of %s", a.id)
 	}
+	owner, err := a.findOwner(ctx)
+	if err != nil {
+		return err
+	}
 	a.mu.Lock()
-	owner := a.owner
 	p, known := a.places[id]
 	a.mu.Unlock()
-	if owner == "" {
-		r, err := a.fetchReport(ctx)
-		if err != nil {
-			return err
-		}
-		owner = r.User
-	}
 	src := logs.Source{Container: id, Owner: owner}
 	if !known {
-		var err error
 		if p, err = a.locate(ctx, src); err != nil {
 			return err
 		}
@@ -138,9 +151,28 @@ func (a *Application) withLogs(ctx context.Context, id records.ContainerID, read
 	return read(src)
 }
 
+// findOwner takes an application that the RM has forgotten, whose aggregated
+// logs outlast that, for the caller's own.
+func (a *Application) findOwner(ctx context.Context) (string, error) {
+	a.mu.Lock()
+	owner := a.owner
+	a.mu.Unlock()
+	if owner != "" {
+		return owner, nil
+	}
+	r, err := a.fetchReport(ctx)
+	if errors.Is(err, records.ErrApplicationNotFound) {
+		return a.client.cfg.Identity.User(), nil
+	}
+	return r.User, err
+}
+
 // aggregating reports whether the nodes are at work on the logs of the ended application.
 func (a *Application) aggregating(ctx context.Context) (bool, error) {
 	r, err := a.fetchReport(ctx)
+	if errors.Is(err, records.ErrApplicationNotFound) {
+		return false, nil
+	}
 	if err != nil || !r.State.Ended() {
 		return false, err
 	}
@@ -154,7 +186,7 @@ func (a *Application) aggregating(ctx context.Context) (bool, error) {
 
 func (a *Application) locate(ctx context.Context, src logs.Source) (found place, err error) {
 	live, err := a.client.Container(ctx, src.Container)
-	if !errors.Is(err, records.ErrContainerNotFound) && !errors.Is(err, records.ErrAttemptNotFound) {
+	if !errors.Is(err, records.ErrContainerNotFound) && !errors.Is(err, records.ErrAttemptNotFound) && !errors.Is(err, records.ErrApplicationNotFound) {
 		return place{live.Node, live.NodeURL}, err
 	}
 	err = poll(ctx, func() (bool, error) {
@@ -163,12 +195,23 @@ func (a *Application) locate(ctx context.Context, src logs.Source) (found place,
 		if err != nil {
 			return false, err
 		}
-		if found, err = a.search(ctx, src); moving && errors.Is(err, fs.ErrNotExist) {
+		// If this fails, so does the search, with the nodes' errors as well.
+		aggregated, _ := a.client.logs.Aggregated(ctx, src.Owner, a.id)
+		if found.node = aggregated[src.Container]; found != (place{}) && !moving && a.hasEnded(ctx) {
+			return true, nil
+		}
+		if found, err = a.search(ctx, src); moving && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrLogsIncomplete)) {
 			return false, nil
 		}
 		return true, err
 	})
 	return found, err
+}
+
+// hasEnded tells whether aggregated logs are all there is: a running application's are only a part.
+func (a *Application) hasEnded(ctx context.Context) bool {
+	r, err := a.fetchReport(ctx)
+	return r.State.Ended() || errors.Is(err, records.ErrApplicationNotFound)
 }
 
 // foundError ends a search with its result.
@@ -215,7 +258,7 @@ func (a *Application) search(ctx context.Context, src logs.Source) (place, error
 	case ctx.Err() != nil:
 		return place{}, context.Cause(ctx)
 	case len(trouble) > 0:
-		return place{}, fmt.Errorf("no node that answered has the container's logs (%w): %w", fs.ErrNotExist, <-trouble)
+		return place{}, fmt.Errorf("%w: no node that answered has them, and %w", ErrLogsIncomplete, <-trouble)
 	}
 	return place{}, fmt.Errorf("no node has the container's logs: %w", fs.ErrNotExist)
 }

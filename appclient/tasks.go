@@ -2,13 +2,16 @@ package appclient
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"iter"
+	"time"
 
+	"github.com/spindle-yarn/spindle/appclient/internal/logs"
 	"github.com/spindle-yarn/spindle/records"
 )
 
@@ -110,6 +113,8 @@ type taskFeed struct {
 	attempt records.AttemptID
 	master  records.ContainerID
 	offset  int64
+	missed  time.Time // when the file was first found missing
+	retryAt time.Time
 	warned  bool
 	report  records.ApplicationReport // the latest
 }
@@ -124,7 +129,7 @@ func (f *taskFeed) next(ctx context.Context) (tasks []Task, done bool, err error
 	f.report = r.ApplicationReport
 	for f.attempt.Number <= r.Attempt.Number {
 		latest := f.attempt.Number == r.Attempt.Number
-		tasks, err = f.read(ctx, tasks)
+		tasks, err = f.read(ctx, tasks, !latest || r.State.Ended())
 		switch {
 		case err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, records.ErrAttemptNotFound):
 		case ctx.Err() != nil || latest && r.State == records.ApplicationFinished:
@@ -136,21 +141,30 @@ func (f *taskFeed) next(ctx context.Context) (tasks []Task, done bool, err error
 		if latest {
 			break
 		}
-		f.attempt.Number++
-		f.master, f.offset, f.warned = records.ContainerID{}, 0, false
+		*f = taskFeed{app: f.app, report: f.report, attempt: records.AttemptID{Application: f.app.id, Number: f.attempt.Number + 1}}
 	}
 	return tasks, r.State.Ended(), nil
 }
 
-func (f *taskFeed) read(ctx context.Context, tasks []Task) ([]Task, error) {
+func (f *taskFeed) read(ctx context.Context, tasks []Task, over bool) ([]Task, error) {
 	if f.master == (records.ContainerID{}) {
 		attempt, err := f.app.client.Attempt(ctx, f.attempt)
 		if f.master = attempt.Master; err != nil || f.master == (records.ContainerID{}) {
 			return tasks, err
 		}
 	}
+	// A node logs a stack trace for each request for a missing file. So leave it
+	// alone while the AM starts, and ask ever more rarely if the AM announces nothing.
+	if !over && (f.report.State < records.ApplicationRunning || time.Now().Before(f.retryAt)) {
+		// Still learn the AM's node while the RM knows it.
+		return tasks, f.app.withLogs(ctx, f.master, func(logs.Source) error { return nil })
+	}
 	var unread bytes.Buffer
 	err := f.app.copyLog(ctx, &unread, f.master, tasksLog, f.offset)
+	if errors.Is(err, fs.ErrNotExist) {
+		f.missed = cmp.Or(f.missed, time.Now())
+		f.retryAt = time.Now().Add(time.Since(f.missed) / 2)
+	}
 	for line := range bytes.Lines(unread.Bytes()) {
 		if !bytes.HasSuffix(line, []byte("\n")) {
 			break // still being written
