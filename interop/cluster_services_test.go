@@ -85,7 +85,7 @@ func checkClusterProxy(t *testing.T, c *cluster.Cluster) {
 	require.Equal(t, "tracked", text)
 }
 
-// checkClusterProtection watches Hadoop's client list an application.
+// checkClusterProtection watches Hadoop's client ask about an application.
 func checkClusterProtection(t *testing.T, c *cluster.Cluster, cfg cluster.Config, app string) {
 	t.Helper()
 	r := relay.New(t)
@@ -98,7 +98,7 @@ func checkClusterProtection(t *testing.T, c *cluster.Cluster, cfg cluster.Config
 	if cfg.HA {
 		key += "." + c.RM().Name
 	}
-	cmd := c.Java(t, "org.apache.hadoop.yarn.client.cli.ApplicationCLI", "-D", key+"="+r.Listen(c.RM().Addr), "application", "-status", app)
+	cmd := c.Java(t, "ClusterProbeQueue", key, r.Listen(c.RM().Addr), app)
 	cmd.Env = append(cmd.Env, c.EnvFor(t, "alice")...)
 	const marker = "batch" // the queue
 	require.Contains(t, cluster.Output(t, cmd), marker)

@@ -178,6 +178,9 @@ func (c *Cluster) planCommon() error {
 		"hadoop.proxyuser.gateway.users":             "alice",
 		"ipc.client.connect.retry.interval":          "100",
 	})
+	if !c.config.HDFS { // or submitters would stage in the home directory of whoever runs the tests
+		c.settings["spindle.staging.dir"] = filepath.Join(c.Dir, "staging")
+	}
 	return os.MkdirAll(filepath.Join(c.Dir, "logs"), 0o755)
 }
 
