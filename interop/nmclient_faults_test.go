@@ -94,13 +94,13 @@ func TestNodeTokensServicesAndACLs(t *testing.T) {
 	})
 	t.Run("ACLs guard the logs", func(t *testing.T) {
 		t.Parallel()
-		for viewers, says := range map[string]string{"dr.who": "stdout", "bob": "not authorized"} { // the web server's name for strangers
+		for viewers, says := range map[string]string{"carol": "stdout", "bob": "not authorized"} {
 			am := newNMAM(t, c, 0)
 			l := am.staying("a")
 			l.ACLs.View = viewers
 			container := am.start(am.obtain(1)[0], l)
 			am.awaitMarks(container, "a")
-			require.Contains(t, am.fetch(am.LogURL(container)), says)
+			require.Contains(t, am.fetch(am.LogURL(container)+"?user.name=carol"), says)
 		}
 	})
 	t.Run("a container's token expires", func(t *testing.T) {

@@ -32,7 +32,7 @@ type call struct {
 	// doubt is set on an uncertain start that is not to be sent again. The call
 	// asks for the container's status instead, and fails so if there is none.
 	doubt      error
-	batchLimit int // set while an aborted batch is being halved
+	batchLimit int // set while a failed batch is being halved
 	postponed  int
 }
 

@@ -112,6 +112,17 @@ func TestEveryCallReachesTheNode(t *testing.T) {
 			outcome(op)
 		}
 		require.Equal(t, "three", m.state(c).Launch.Shell)
+
+		require.NoError(t, m.Reinitialize(t.Context(), c, records.Launch{Shell: "five"}))
+		require.ErrorContains(t, m.Commit(t.Context(), c), "Nothing to Commit")
+		require.ErrorContains(t, m.Update(t.Context(), c), "update version")
+		require.ErrorIs(t, m.Localize(t.Context(), c, map[string]records.LocalResource{"../f": {}}), records.ErrInvalidLaunch)
+		files, err := m.Localizations(t.Context(), c)
+		require.NoError(t, err)
+		require.Len(t, files, 1)
+		status, err := m.Status(t.Context(), c)
+		require.NoError(t, err)
+		require.Equal(t, records.ContainerRunning, status.State)
 	})
 }
 

@@ -80,7 +80,11 @@ func (c *Client) settleFailure(s *session, batch []*call, began time.Time, err e
 		c.settleAbort(batch, remote)
 		return true
 	case errors.Is(err, rpc.ErrTooLarge) && !mayHaveRun:
-		c.finishAll(batch, because(records.ErrInvalidLaunch, err))
+		if len(batch) > 1 {
+			c.halve(batch)
+		} else {
+			c.finish(batch[0], because(records.ErrInvalidLaunch, err))
+		}
 		return true
 	case errors.Is(err, rpc.ErrAuthentication) || errors.Is(err, wire.ErrMalformed):
 		c.finishAll(batch, err)
@@ -174,7 +178,14 @@ func (c *Client) settleAbort(batch []*call, abort *records.RemoteError) {
 		return
 	}
 	for _, k := range batch {
-		k.uncertain, k.batchLimit = k.uncertain || k.Op == OpStart, (len(batch)+1)/2
+		k.uncertain = k.uncertain || k.Op == OpStart
+	}
+	c.halve(batch)
+}
+
+func (c *Client) halve(batch []*call) {
+	for _, k := range batch {
+		k.batchLimit = (len(batch) + 1) / 2
 		c.retry(k)
 	}
 }

@@ -2,12 +2,14 @@ package nmclient_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/spindle-yarn/spindle/conf"
 	"github.com/spindle-yarn/spindle/internal/launch"
 	"github.com/spindle-yarn/spindle/internal/rpc"
 	"github.com/spindle-yarn/spindle/internal/wire"
@@ -200,5 +202,52 @@ func TestANodeThatIsNotReadyIsAskedAgain(t *testing.T) {
 	withStub(t, nmclient.Config{}, func(t *testing.T, s *stub) {
 		s.before = failOnce(wire.NodeStart, &records.RemoteError{Class: "org.apache.hadoop.yarn.exceptions.NMNotYetReadyException"})
 		require.NoError(t, s.start(t, s.grant("a")))
+	})
+}
+
+func TestEachContainerOfABatchGetsItsOwnOutcome(t *testing.T) {
+	withStub(t, nmclient.Config{}, func(t *testing.T, s *stub) {
+		s.before = slowly(time.Millisecond)
+		containers := []records.Container{s.grant("a"), s.grant("a"), s.grant("a"), s.grant("a")}
+		require.NoError(t, s.start(t, containers[2]))
+		containers[1].Token = s.grant("a").Token
+		s.StatusAsync(s.grant("a")) // which the rest queue behind
+		synctest.Wait()
+		for _, c := range containers {
+			s.StartAsync(c, work)
+		}
+		require.ErrorIs(t, (<-s.Results()).Err, nmclient.ErrUnknownContainer)
+		require.NoError(t, (<-s.Results()).Err)
+		require.ErrorContains(t, (<-s.Results()).Err, "does not mention the container: is its Token another's? (the call may have taken effect)")
+		require.ErrorIs(t, (<-s.Results()).Err, nmclient.ErrAlreadyStarted)
+		require.NoError(t, (<-s.Results()).Err)
+		require.Len(t, s.seen(wire.NodeStart), 2)
+	})
+}
+
+func TestALaunchTooLargeForTheClusterIsInvalid(t *testing.T) {
+	settings := conf.New(map[string]string{"ipc.maximum.data.length": "100000"})
+	withStub(t, nmclient.Config{Conf: settings}, func(t *testing.T, s *stub) {
+		s.before = slowly(time.Millisecond)
+		large := s.grant("a")
+		for range 5 {
+			s.StartAsync(s.grant("a"), records.Launch{Shell: strings.Repeat("x", 60_000)})
+		}
+		_, err := s.Start(t.Context(), large, records.Launch{Shell: strings.Repeat("x", 120_000)})
+		require.ErrorIs(t, err, records.ErrInvalidLaunch)
+		require.NotErrorIs(t, err, nmclient.ErrUnusable)
+		for range 5 {
+			require.NoError(t, (<-s.Results()).Err)
+		}
+	})
+}
+
+func TestLogURLFollowsTheClustersPolicy(t *testing.T) {
+	settings := conf.New(map[string]string{"yarn.http.policy": "HTTPS_ONLY"})
+	withStub(t, nmclient.Config{Conf: settings}, func(t *testing.T, s *stub) {
+		c := s.grant("a")
+		require.Empty(t, s.LogURL(c))
+		c.NodeHTTPAddress = "a:8044"
+		require.Contains(t, s.LogURL(c), "https://a:8044/node/containerlogs/"+c.ID.String())
 	})
 }
