@@ -91,10 +91,11 @@ func (n *nodes) roundTrip(req *http.Request, read func(io.Reader) error) error {
 	if resp.StatusCode == http.StatusOK {
 		return read(resp.Body)
 	}
-	// NMWebServices gives most failures status 500, and tells them apart only by text.
+	// NMWebServices gives most failures status 500 or 503, and tells them apart only by text.
 	text := webclient.ErrorText(resp)
 	switch {
-	case strings.Contains(text, "Unknown container"):
+	case strings.Contains(text, "Unknown container"),
+		resp.StatusCode >= http.StatusInternalServerError && strings.Contains(text, "HTTP 404 Not Found"):
 		return errForgotten
 	case strings.Contains(text, "is not authorized"):
 		return fmt.Errorf("%w: %w", fs.ErrPermission, webclient.StatusError(resp, text))

@@ -183,6 +183,7 @@ func TestWhatANodesRefusalMeans(t *testing.T) {
 	}{
 		{nil, logs.ErrIncomplete},
 		{forgotten, fs.ErrNotExist},
+		{respond(http.StatusServiceUnavailable, "<message>HTTP 404 Not Found</message>"), fs.ErrNotExist},
 		{respond(http.StatusNotFound, "Cannot find this log on the local disk."), fs.ErrNotExist},
 		{respond(http.StatusTemporaryRedirect, ""), fs.ErrNotExist},
 		{respond(http.StatusInternalServerError, "User [ada] is not authorized to view the logs"), fs.ErrPermission},
