@@ -39,6 +39,7 @@ type Fleet struct {
 	runs        map[records.ContainerID]*run
 	strays      int // runs that have no task
 	launchable  []*run
+	unneeded    []records.ContainerID
 	nodes       map[nodeAddress]*node
 	excluded    []exclusion // oldest first
 	reviewing   bool        // a timer will have the exclusions looked at
@@ -187,7 +188,9 @@ func (f *Fleet) onEvent(ev amrm.Event) {
 	case amrm.Allocated:
 		f.onAllocated(ev)
 	case amrm.Completed:
-		f.onCompleted(ev.Status)
+		if u := f.runs[ev.Status.ID]; u != nil && (u.outcome == nil || !ev.Released) {
+			f.onCompleted(ev.Status)
+		}
 	case amrm.EndedEarlier:
 		for _, status := range ev.Statuses {
 			f.onCompleted(status)
@@ -215,6 +218,8 @@ func (f *Fleet) act() (finished bool) {
 		f.commit(r)
 		f.restate(r)
 	}
+	f.rm.Release(f.unneeded...) // after the asks, or the RM would grant the room again
+	f.unneeded = nil
 	f.readmit()
 	share, done := f.progress()
 	f.rm.SetProgress(share)

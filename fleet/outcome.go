@@ -125,13 +125,19 @@ func (f *Fleet) end(u *run, o outcome) {
 }
 
 // stop ends the container's process and waits for the node's word that it has.
+// A node that does not answer the AM may still obey the RM, so a release follows.
 func (f *Fleet) stop(u *run) {
 	if u.gone || !u.reported() {
 		return
 	}
 	u.polls = 0
 	f.nm.StopAsync(*u.container)
-	f.later(f.cfg.StopTimeout, func() { f.settle(u) })
+	f.later(f.cfg.StopTimeout/2, func() {
+		if !u.gone {
+			f.unneeded = append(f.unneeded, u.container.ID)
+			f.later(f.cfg.StopTimeout/2, func() { f.settle(u) })
+		}
+	})
 }
 
 func (f *Fleet) onStopResult(u *run, res nmclient.Result) {
@@ -151,7 +157,7 @@ func (f *Fleet) settle(u *run) {
 	}
 	u.gone = true
 	delete(f.runs, u.container.ID)
-	f.rm.Release(u.container.ID)
+	f.unneeded = append(f.unneeded, u.container.ID)
 	r, i, o := u.role, u.index, *u.outcome
 	if r == nil {
 		f.strays--

@@ -44,7 +44,7 @@ func (f *Fleet) onAllocated(ev amrm.Allocated) {
 		r.answered, r.starved = r.answered+1, time.Time{}
 	}
 	if !ours || f.wanted(r) == 0 {
-		f.rm.Release(ev.Container.ID)
+		f.unneeded = append(f.unneeded, ev.Container.ID)
 		return
 	}
 	i := r.nextWaiting()

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"maps"
 	"math"
 	"strings"
 	"unique"
@@ -191,11 +192,7 @@ type resourceJSON struct {
 
 // MarshalJSON writes the two fields, and the named resources under "Named".
 func (r Resource) MarshalJSON() ([]byte, error) {
-	out := resourceJSON{r.MemoryMB, r.VCores, map[string]Quantity{}}
-	for name, q := range r.named.all {
-		out.Named[name] = q
-	}
-	return json.Marshal(out)
+	return json.Marshal(resourceJSON{r.MemoryMB, r.VCores, maps.Collect(r.Named())})
 }
 
 // UnmarshalJSON is the inverse of MarshalJSON.

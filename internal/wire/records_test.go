@@ -29,7 +29,7 @@ var (
 		Containers: 2, Labels: []string{"l"}, Attributes: map[string]string{"rm.yarn.io/os": "x"}, HealthReport: "ok",
 		HealthTime: time.UnixMilli(5), DecommissionTimeout: time.Minute,
 	}
-	fullException = &records.RemoteError{Class: "A", Message: "m", Trace: "t", Cause: &records.RemoteError{Class: "B"}}
+	errFull = &records.RemoteError{Class: "A", Message: "m", Trace: "t", Cause: &records.RemoteError{Class: "B"}}
 )
 
 func requireRoundTrip[T any](t *testing.T, value T, write func([]byte, T) []byte, read func(Reader) T) {
@@ -45,7 +45,7 @@ func TestRecordsRoundTrip(t *testing.T) {
 	requireRoundTrip(t, fullContainer, AppendContainer, Reader.Container)
 	requireRoundTrip(t, fullStatus, AppendContainerStatus, Reader.ContainerStatus)
 	requireRoundTrip(t, fullNode, AppendNodeReport, Reader.NodeReport)
-	requireRoundTrip(t, fullException, AppendException, Reader.Exception)
+	requireRoundTrip(t, errFull, AppendException, Reader.Exception)
 }
 
 func TestAbsentFieldsTakeHadoopsDefaults(t *testing.T) {
@@ -89,7 +89,7 @@ func FuzzRecords(f *testing.F) {
 	f.Add(AppendContainer(nil, fullContainer))
 	f.Add(AppendContainerStatus(nil, records.ContainerStatus{ID: fullID, Host: "h", IPs: []string{"a"}}))
 	f.Add(AppendNodeReport(nil, fullNode))
-	f.Add(AppendException(nil, fullException))
+	f.Add(AppendException(nil, errFull))
 	f.Fuzz(func(t *testing.T, b []byte) {
 		requireStable(t, b, AppendContainer, Reader.Container)
 		requireStable(t, b, AppendContainerStatus, Reader.ContainerStatus)
