@@ -37,7 +37,7 @@ func run(ctx context.Context, cfg amrm.Config, n int, argv []string) error {
 					err = ask.Add(1)
 				}
 			case amrm.Resynced: // the RM restarted
-				go nm.ReleaseLost(ctx, rm, e.Containers)
+				go func() { _, _ = nm.ReleaseLost(ctx, rm, e.Containers) }()
 			case amrm.Rejected:
 				err = e.Err
 			case nil: // the session is over
