@@ -31,7 +31,9 @@ type Request struct {
 	// Hosts and Racks are where the containers should run. Hosts are named as the RM
 	// names them, and their racks are looked up. Racks start with a slash.
 	Hosts, Racks []string
-	// Strict allows no other place. Without it they are preferences.
+	// Strict allows no other place. Without it they are preferences. The
+	// CapacityScheduler serves a strict rack only if its node-locality-delay is 0,
+	// whatever the client: name the rack's hosts instead.
 	Strict bool
 	// NodeLabel picks a partition. Empty means the application's, or else the queue's.
 	NodeLabel string

@@ -31,7 +31,7 @@ type Config struct {
 	RPCPort int
 	// TrackingURL is the page that the RM's web interface links to. It is optional.
 	TrackingURL string
-	// Constraints apply to every ask that carries their tag and no constraint of its own.
+	// Constraints apply to every ask that carries their tag and no other, besides its own constraint.
 	Constraints []records.TagConstraint
 
 	// Racks finds the racks of hosts. Nil means the script or table that Conf names.

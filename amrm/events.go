@@ -40,7 +40,7 @@ type Completed struct {
 func (e Completed) Value() any { return e.Ask.Value() }
 
 // Recovered delivers containers that earlier attempts left, which the AM now
-// holds. They are matched to no ask, and some may never have been started.
+// holds. They are matched to no ask.
 type Recovered struct {
 	Containers []records.Container
 	// AtRegistration marks the first event, which lists those that the RM knew

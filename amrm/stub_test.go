@@ -127,27 +127,34 @@ func ask(t testing.TB, rm *amrm.Client, req amrm.Request) *amrm.Ask {
 	return a
 }
 
+// nextWithin returns the next event, or nil if none comes in time. It passes over
+// NodesUpdated, which follows every restart of the RM.
+func nextWithin(t testing.TB, rm *amrm.Client, limit time.Duration) amrm.Event {
+	t.Helper()
+	for end := time.After(limit); ; {
+		select {
+		case event, open := <-rm.Events():
+			require.True(t, open, "the client ended: %v", rm.Err())
+			if _, nodes := event.(amrm.NodesUpdated); !nodes {
+				return event
+			}
+		case <-end:
+			return nil
+		}
+	}
+}
+
 // next returns the next event, which must be an E.
 func next[E amrm.Event](t testing.TB, rm *amrm.Client) E {
 	t.Helper()
-	select {
-	case event, open := <-rm.Events():
-		require.True(t, open, "the client ended: %v", rm.Err())
-		e, ok := event.(E)
-		require.True(t, ok, "want %T, got %#v", e, event)
-		return e
-	case <-time.After(time.Hour):
-		require.FailNow(t, "no event came")
-		return *new(E)
-	}
+	event := nextWithin(t, rm, time.Hour)
+	e, ok := event.(E)
+	require.True(t, ok, "want %T, got %#v", e, event)
+	return e
 }
 
 // quiet lets some fake time pass, and requires that no event come.
 func quiet(t testing.TB, rm *amrm.Client) {
 	t.Helper()
-	select {
-	case event := <-rm.Events():
-		require.FailNow(t, "unexpected event", "%#v (%v)", event, rm.Err())
-	case <-time.After(10 * time.Second):
-	}
+	require.Nil(t, nextWithin(t, rm, 10*time.Second))
 }

@@ -66,6 +66,8 @@ func simpleMessage(c records.Constraint) *pb.SimpleConstraint {
 		MaxCardinality:    new(int32(cardinalityOfAttributeTests)),
 	}
 	switch c.Kind {
+	case records.Unconstrained:
+		*m.MinCardinality, *m.MaxCardinality, m.TargetExpressions = 0, records.Unlimited, nil
 	case records.TagCount:
 		*m.Scope, *m.MinCardinality, *m.MaxCardinality = string(c.Scope), int32(c.Min), int32(c.Max)
 		*target.TargetType, target.TargetKey, target.TargetValues = targetTag, &c.Namespace, c.Tags

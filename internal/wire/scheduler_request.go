@@ -182,10 +182,9 @@ func appendSchedulingRequest(b []byte, s SchedulingRequest) []byte {
 	}
 	b, sizing := Begin(b, 5)
 	b = End(AppendMessage(AppendInt(b, 1, s.Count), 2, AppendResource, s.Resource), sizing)
-	if !s.Constraint.IsZero() {
-		b = AppendMessage(b, 6, AppendConstraint, s.Constraint)
-	}
-	return b
+	// Without a constraint, if only an empty one, SchedulingRequestPBImpl.equals throws
+	// when the count is next changed, and the request can never be cancelled.
+	return AppendMessage(b, 6, AppendConstraint, s.Constraint)
 }
 
 func (r Reader) schedulingRequest() (s SchedulingRequest) {
