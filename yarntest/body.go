@@ -132,6 +132,7 @@ func (r *runner) process(spec model.RunSpec) model.Program {
 	id := spec.Container.ID
 	return model.Program{
 		Process: true,
+		CleanUp: func() { r.host.CleanUp(id) },
 		Localize: func(ctx context.Context, name string, file records.LocalResource) error {
 			return r.host.Link(ctx, id, name, file)
 		},

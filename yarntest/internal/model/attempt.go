@@ -241,6 +241,9 @@ func (m *Cluster) endAttempt(a *attempt, state records.AttemptState, diagnostics
 		app.queue.DismissMaster(m.masterSize(app))
 		m.dirty = true
 	}
+	if a.dead {
+		a.nodeKeys = nil
+	}
 	m.halt(a.run, nil)
 	m.dropContainers(app, keepRunning)
 }

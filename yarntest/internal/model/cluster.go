@@ -82,6 +82,7 @@ type Cluster struct {
 	registered int // nodes that the RM knows
 	partitions []*partition
 	rackTags   map[string]tagCounts
+	recent     recentStops
 
 	apps     []*App
 	appByID  map[records.ApplicationID]*App

@@ -35,6 +35,7 @@ type node struct {
 	reserved *key
 	tags     tagCounts
 
+	boots int
 	manager
 }
 
@@ -89,6 +90,7 @@ func (m *Cluster) AddNode(spec NodeSpec) error {
 // boot starts a node with no containers.
 func (m *Cluster) boot(n *node) {
 	n.state, n.grace = records.NodeRunning, 0
+	n.boots++
 	n.manager = manager{epoch: m.epoch, previousEpoch: m.epoch, key: m.nmKey, previousKey: m.nmKey}
 	m.nodeSizes[n.Resource]++
 	m.measure()

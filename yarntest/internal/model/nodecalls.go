@@ -104,7 +104,7 @@ func (call nodeCall) started(id records.ContainerID) *container {
 }
 
 func (call nodeCall) unknown(id records.ContainerID) *records.RemoteError {
-	if call.node.stoppedRecently(id) {
+	if call.recent.has(id, call.node) {
 		return yarnException.with("Container %v was recently stopped on node manager.", id)
 	}
 	return yarnException.with("Container %v is not handled by this NodeManager", id)
@@ -137,7 +137,7 @@ func (call nodeCall) authorize(id tokens.Container, start bool) *records.RemoteE
 	case id.ID.Attempt.Application != call.attempt.app.ID:
 		return yarnException.with("%s\nNMToken for application attempt : %v was used for container with container token issued for application attempt : %v",
 			refusal, call.attempt.ID, id.ID.Attempt)
-	case start && (call.started(id.ID) != nil || call.node.stoppedRecently(id.ID)):
+	case start && (call.started(id.ID) != nil || call.recent.has(id.ID, call.node)):
 		return yarnException.with("%s\n Attempt to relaunch the same container with id %v.", refusal, id.ID)
 	case id.Expiry.UnixMilli() < now.UnixMilli() || call.attempt.app.container(id.ID).expired():
 		return yarnException.with("%s\nThis token is expired. current time is %d found %d", refusal, now.UnixMilli(), id.Expiry.UnixMilli())
@@ -227,7 +227,7 @@ func (call nodeCall) query(method string, id records.ContainerID) wire.NodeOutco
 		o.Err = yarnException.with("%v attempted to stop non-application container : %v", call.attempt.ID, id)
 	case foreign:
 		o.Err = yarnException.with("%v attempted to get status for non-application container : %v", call.attempt.ID, id)
-	case c == nil && stop && call.node.stoppedRecently(id):
+	case c == nil && stop && call.recent.has(id, call.node):
 	case c == nil:
 		o.Err = call.unknown(id)
 	case stop:

@@ -35,6 +35,8 @@ type Program struct {
 	Run func(ctx context.Context) (exit records.ExitStatus, diagnostics string)
 	// Process says that Run heeds Signals, and always returns.
 	Process bool
+	// CleanUp, if set, is called once the container has ended and Run has returned.
+	CleanUp func()
 	// Localize fetches a file for a container that runs; nil does nothing.
 	Localize func(ctx context.Context, name string, file records.LocalResource) error
 }

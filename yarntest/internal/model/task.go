@@ -9,13 +9,8 @@ import (
 	"github.com/spindle-yarn/spindle/records"
 )
 
-const (
-	// nodeQueueLength is how many opportunistic containers may wait at a node.
-	nodeQueueLength = 10
-	// A node remembers stopped containers for recentFor, and at most recentMost of them.
-	recentFor  = 10 * time.Minute
-	recentMost = 1000
-)
+// nodeQueueLength is how many opportunistic containers may wait at a node.
+const nodeQueueLength = 10
 
 // manager is the NodeManager's side of a node.
 type manager struct {
@@ -24,30 +19,12 @@ type manager struct {
 	running              records.Resource
 	opportunistic        []*container // those that run, oldest first
 	queued               []*container
-	recent               map[records.ContainerID]time.Time
-	recentOrder          []records.ContainerID
 }
 
 func (n *manager) learnKey(key int32) {
 	if key != n.key {
 		n.previousKey, n.key = n.key, key
 	}
-}
-
-func (n *manager) remember(id records.ContainerID) {
-	if n.recent == nil {
-		n.recent = map[records.ContainerID]time.Time{}
-	}
-	for len(n.recentOrder) >= recentMost || len(n.recentOrder) > 0 && !n.stoppedRecently(n.recentOrder[0]) {
-		delete(n.recent, n.recentOrder[0])
-		n.recentOrder = n.recentOrder[1:]
-	}
-	n.recent[id], n.recentOrder = time.Now(), append(n.recentOrder, id)
-}
-
-func (n *manager) stoppedRecently(id records.ContainerID) bool {
-	stopped, ok := n.recent[id]
-	return ok && time.Since(stopped) <= recentFor
 }
 
 // command is a launch, as it was sent and as it reads.
@@ -65,6 +42,7 @@ type task struct {
 	version   int32
 
 	run            *run // nil while it is queued or waits to be retried
+	lastRun        *run
 	runs           int
 	holds          bool // room on the node
 	reinitializing bool
@@ -140,6 +118,7 @@ func (m *Cluster) runTask(c *container) {
 		spec.Master, spec.AMRMToken = true, c.app.attempt.token
 	}
 	t.run = m.spawn(c.app, spec, func(exit records.ExitStatus, diagnostics string) { m.exited(c, exit, diagnostics) })
+	t.lastRun = t.run
 }
 
 // exited handles a command's own end: it is retried, rolled back or final.
@@ -186,7 +165,7 @@ func (m *Cluster) kill(c *container, exit records.ExitStatus, why string) {
 	}
 	process := t.run != nil && t.run.Process
 	m.halt(t.run, func(own records.ExitStatus, _ string) {
-		if process && own != exitTerm && own != exitKill {
+		if process && own >= 0 && own != exitTerm && own != exitKill {
 			exit = own // it caught the signal and chose its own code
 		}
 		m.finishTask(c, exit, why)
@@ -206,7 +185,13 @@ func (m *Cluster) crash(c *container) {
 func (m *Cluster) vacate(c *container) {
 	n, t := c.node, c.task
 	t.done, t.run, m.touched = true, nil, true
-	t.context, t.rollback = wire.LaunchContext{}, nil
+	if r := t.lastRun; r != nil && r.CleanUp != nil && !m.closed {
+		m.runs.Go(func() {
+			<-r.done
+			r.CleanUp()
+		})
+	}
+	t.context, t.rollback, t.lastRun = wire.LaunchContext{}, nil, nil
 	if t.holds {
 		t.holds, n.running = false, n.running.Sub(t.size)
 	}
@@ -250,7 +235,7 @@ func (m *Cluster) acknowledge(c *container) {
 	if n.containers[c.ID] == c {
 		delete(n.containers, c.ID)
 		if t != nil {
-			n.remember(c.ID)
+			m.recent.add(c.ID, n)
 		}
 	}
 }

@@ -59,12 +59,16 @@ func (h *Host) Link(ctx context.Context, id records.ContainerID, name string, fi
 		return err
 	}
 	if !filepath.IsLocal(name) {
-		return fmt.Errorf("link name %q leaves the working directory", name)
+		return errLinkName(name)
 	}
 	if err := os.Symlink(path, filepath.Join(h.WorkDir(id), name)); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil // a node keeps the link that is there
+}
+
+func errLinkName(name string) error {
+	return fmt.Errorf("link name %q leaves the working directory", name)
 }
 
 func fetch(file records.LocalResource, dir string) (string, error) {

@@ -38,10 +38,9 @@ var unixSignals = map[records.Signal]syscall.Signal{
 	records.SignalQuit: syscall.SIGQUIT, records.SignalTerminate: syscall.SIGTERM, records.SignalKill: syscall.SIGKILL,
 }
 
-// Run localizes the files, runs the command and removes its working directory.
+// Run localizes the files and runs the command, maybe not for the first time.
 // If no process starts, the status is [records.StatusUnset].
 func (h *Host) Run(ctx context.Context, s Spec) (_ records.ExitStatus, diagnostics string) {
-	defer os.RemoveAll(h.WorkDir(s.Container.ID)) // what stays goes with the Host
 	cmd, err := h.prepare(ctx, s)
 	if err != nil {
 		return records.StatusUnset, err.Error()
@@ -59,6 +58,11 @@ func (h *Host) Run(ctx context.Context, s Spec) (_ records.ExitStatus, diagnosti
 		s.Container.ID, code, code, tail(logs, "prelaunch.err"), tail(logs, "stderr"))
 }
 
+// CleanUp removes the working directory of a container that has ended.
+func (h *Host) CleanUp(id records.ContainerID) {
+	_ = os.RemoveAll(h.WorkDir(id)) // what stays goes with the Host
+}
+
 func (h *Host) prepare(ctx context.Context, s Spec) (*exec.Cmd, error) {
 	id, node := s.Container.ID, s.Container.Node
 	work, logs := h.WorkDir(id), h.LogDir(id)
@@ -69,6 +73,10 @@ func (h *Host) prepare(ctx context.Context, s Spec) (*exec.Cmd, error) {
 		if err != nil {
 			return nil, err
 		}
+		if !filepath.IsLocal(name) {
+			return nil, errLinkName(name)
+		}
+		_ = os.Remove(filepath.Join(work, name)) // an earlier run may have left a link
 		links[name] = path
 	}
 	tokens, script, temp := filepath.Join(work, "container_tokens"), filepath.Join(work, "launch_container.sh"), filepath.Join(work, "tmp")

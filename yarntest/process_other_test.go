@@ -1,0 +1,5 @@
+//go:build !unix
+
+package yarntest_test
+
+func playRole() {}
