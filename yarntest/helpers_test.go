@@ -198,11 +198,11 @@ func (am *bareAM) register() error {
 
 func (am *bareAM) try(req wire.AllocateRequest) (wire.AllocateReply, error) {
 	req.ResponseID += am.responseID
-	body, err := am.rm.Call(am.t.Context(), wire.MethodAllocate, wire.AppendAllocateRequest(nil, req))
+	answer, err := am.rm.Do(am.t.Context(), rpc.Request{Method: wire.MethodAllocate, Body: wire.AppendAllocateRequest(nil, req), NotIdempotent: true})
 	if err != nil {
 		return wire.AllocateReply{}, err
 	}
-	reply, err := wire.Decode(body, wire.Reader.AllocateReply)
+	reply, err := wire.Decode(answer.Body, wire.Reader.AllocateReply)
 	am.responseID = reply.ResponseID
 	for _, token := range reply.NMTokens {
 		am.nmTokens[token.Node] = token.Token
@@ -277,7 +277,7 @@ func await(t *testing.T, c *yarntest.Cluster, done func() bool) {
 
 func wait(tb testing.TB, app *yarntest.Application) records.ApplicationReport {
 	tb.Helper()
-	ctx, cancel := context.WithTimeout(tb.Context(), 48*time.Hour)
+	ctx, cancel := context.WithTimeout(context.Background(), 48*time.Hour) //nolint:usetesting // A benchmark's context cannot serve several bubbles.
 	defer cancel()
 	report, err := app.Wait(ctx)
 	require.NoError(tb, err)

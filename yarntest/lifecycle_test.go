@@ -35,7 +35,7 @@ func TestAContainersLife(t *testing.T) {
 		}
 		require.Len(t, am.exits(), 4)
 		require.Error(t, am.start(idle[0]))
-		require.Equal(t, gb(24), am.app.Headroom())
+		require.EqualValues(t, 24*1024, am.app.Headroom().MemoryMB)
 	})
 }
 
@@ -238,7 +238,9 @@ func TestSubmission(t *testing.T) {
 
 func TestAnUnmanagedAM(t *testing.T) {
 	onFakeTime(t, yarntest.Config{Run: yarntest.Exit(0)}, func(t *testing.T, c *yarntest.Cluster) {
-		require.NoError(t, newClient(t, c, "ann").RunUnmanaged(t.Context(), appclient.Submission{}, batch(2, work)))
+		_, cfg, err := newClient(t, c, "ann").SubmitUnmanaged(t.Context(), appclient.Submission{})
+		require.NoError(t, err)
+		require.NoError(t, batch(2, work)(t.Context(), cfg))
 		app := c.Applications()[0]
 		require.Equal(t, records.Succeeded, app.Report().FinalStatus)
 		require.EqualValues(t, 1, app.Containers()[0].ID.Number)

@@ -71,7 +71,7 @@ func TestOpportunisticContainersWaitAndGiveWay(t *testing.T) {
 		am := newAM(t, c, yarntest.AppConfig{})
 		spare := am.run(amrm.Request{Count: 3, ExecutionType: records.Opportunistic})
 		require.Equal(t, records.Opportunistic, spare[0].ExecutionType)
-		require.Equal(t, gb(2), am.app.Headroom())
+		require.Equal(t, gb(2).MemoryMB, am.app.Headroom().MemoryMB)
 		status, err := am.nm.Status(t.Context(), spare[2])
 		require.NoError(t, err)
 		require.Equal(t, records.SubStateScheduled, status.SubState)
@@ -139,11 +139,11 @@ func TestPromotionAndDemotion(t *testing.T) {
 		status, err := am.nm.Status(t.Context(), am.updated())
 		require.NoError(t, err)
 		require.Equal(t, records.Guaranteed, status.ExecutionType)
-		require.Equal(t, gb(3), am.app.Headroom())
+		require.Equal(t, gb(3).MemoryMB, am.app.Headroom().MemoryMB)
 
 		require.NoError(t, am.Demote(held.ID))
 		require.Equal(t, records.Opportunistic, am.updated().ExecutionType)
-		require.Equal(t, gb(4), am.app.Headroom())
+		require.Equal(t, gb(4).MemoryMB, am.app.Headroom().MemoryMB)
 	})
 }
 

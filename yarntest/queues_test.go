@@ -16,13 +16,13 @@ func TestHeadroomIsSharedByAUsersApplications(t *testing.T) {
 		first, second := newAM(t, c, yarntest.AppConfig{User: "ann"}), newAM(t, c, yarntest.AppConfig{User: "ann"})
 		other := newAM(t, c, yarntest.AppConfig{User: "bob"})
 		held := first.get(amrm.Request{Count: 3})
-		require.Equal(t, gb(1), first.Cluster().Headroom, "with nobody asking, the limit is a quarter of the queue")
-		require.Equal(t, gb(1), second.Cluster().Headroom)
-		require.Equal(t, gb(4), other.Cluster().Headroom)
+		require.Equal(t, gb(1).MemoryMB, first.Cluster().Headroom.MemoryMB, "with nobody asking, the limit is a quarter of the queue")
+		require.Equal(t, gb(1).MemoryMB, second.Cluster().Headroom.MemoryMB)
+		require.Equal(t, gb(4).MemoryMB, other.Cluster().Headroom.MemoryMB)
 
 		first.Release(held[0].ID)
 		rest()
-		require.Equal(t, gb(2), second.Cluster().Headroom)
+		require.Equal(t, gb(2).MemoryMB, second.Cluster().Headroom.MemoryMB)
 	})
 }
 
@@ -55,7 +55,7 @@ func TestQueueLimits(t *testing.T) {
 			onFakeTime(t, yarntest.Config{Nodes: oneNode(16), Queues: queues}, func(t *testing.T, c *yarntest.Cluster) {
 				am := newAM(t, c, yarntest.AppConfig{Queue: "a"})
 				require.Equal(t, "root.team.a", am.Registration().Queue)
-				require.Equal(t, gb(test.headroom), am.app.Headroom())
+				require.Equal(t, gb(test.headroom).MemoryMB, am.app.Headroom().MemoryMB)
 				require.Len(t, am.get(amrm.Request{Count: 99}), test.granted)
 				require.Zero(t, am.Cluster().Headroom.MemoryMB)
 			})

@@ -170,7 +170,7 @@ func TestEveryPortDemandsAToken(t *testing.T) {
 
 		simple := rpc.NewClient(rpc.Config{Protocol: port.protocol, Addresses: []string{port.address}, Auth: asSimpleUser})
 		_, err = simple.Call(t.Context(), port.method, nil)
-		require.ErrorIs(t, err, records.ErrAccessDenied)
+		require.ErrorIs(t, err, records.ErrAuthentication)
 		require.NoError(t, simple.Close())
 	}
 }

@@ -71,11 +71,8 @@ func (m *Cluster) serveQueue(q *capacity.Queue, p *partition) bool {
 		return false
 	}
 	for _, app := range m.alive {
-		if a := app.attempt; app.queue == q && a.admitted && !a.held && a.stuckIn != m.pass {
-			if m.serveAttempt(a, p) {
-				return true
-			}
-			a.stuckIn = m.pass
+		if a := app.attempt; app.queue == q && a.admitted && !a.held && a.stuckIn != m.pass && m.serveAttempt(a, p) {
+			return true
 		}
 	}
 	return false
@@ -89,7 +86,7 @@ func (m *Cluster) serveAttempt(a *attempt, p *partition) bool {
 		queue, user, size := a.app.queue, a.app.User, k.any.size
 		within := queue.Admits(user, p.label, size, records.Resource{})
 		if !within && (len(k.reservations) == 0 || !queue.Admits(user, p.label, size, size)) {
-			return false
+			return false // for now: a user's limit rises as others get containers
 		}
 		if n := m.place(k, p, size); n != nil {
 			if !within {
@@ -107,6 +104,7 @@ func (m *Cluster) serveAttempt(a *attempt, p *partition) bool {
 			}
 		}
 		if !k.any.strict && k.constraint.IsZero() {
+			a.stuckIn = m.pass
 			return false
 		}
 		k.dequeue()
