@@ -3,6 +3,7 @@
 package interop_test
 
 import (
+	"bytes"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,13 +20,18 @@ import (
 	"github.com/spindle-yarn/spindle/records"
 )
 
+// rpcLargeACL comes back in the reply to register.
+var rpcLargeACL = strings.Repeat("u", 1<<20)
+
 // rpcUnmanagedToken submits an unmanaged application and returns its AMRM token.
 func rpcUnmanagedToken(t *testing.T, rm *rpc.Client) rpc.Credentials {
 	reply, err := rm.Call(t.Context(), "getNewApplication", nil)
 	require.NoError(t, err)
 	app, err := wire.Decode(reply, wire.Reader.NewApplication)
 	require.NoError(t, err)
-	_, err = rm.Call(t.Context(), "submitApplication", wire.Wrap(wire.AppendSubmission, wire.Submission{ID: app.ID, Unmanaged: true, Launch: []byte{}}))
+	const aclField, viewApp = 6, 1
+	launch := wire.AppendBytes(nil, aclField, wire.AppendBytes(wire.AppendInt(nil, 1, viewApp), 2, rpcLargeACL))
+	_, err = rm.Call(t.Context(), "submitApplication", wire.Wrap(wire.AppendSubmission, wire.Submission{ID: app.ID, Unmanaged: true, Launch: launch}))
 	require.NoError(t, err)
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
 		reply, err = rm.Call(t.Context(), "getApplicationReport", wire.Wrap(wire.AppendApplicationID, app.ID))
@@ -67,13 +73,13 @@ func TestRPCAgainstResourceManagers(t *testing.T) {
 			am := rpcClient(t, cfg, rpcUnmanagedToken(t, rm))
 			_, err := am.Call(t.Context(), "allocate", wire.AppendAllocateRequest(nil, wire.AllocateRequest{}))
 			require.ErrorIs(t, err, records.ErrNotRegistered)
-			queue, err := rpcSay(t.Context(), am, rpcMarker)
+			reply, err := am.Call(t.Context(), rpcRegister, wire.AppendRegisterRequest(nil, wire.RegisterRequest{Host: rpcMarker}))
 			require.NoError(t, err)
-			require.Contains(t, queue, "default")
+			require.True(t, bytes.Contains(reply, []byte(rpcLargeACL)), "a reply of %d bytes", len(reply))
 			_, err = am.Call(t.Context(), "allocate", wire.AppendAllocateRequest(nil, wire.AllocateRequest{Unblacklist: []string{strings.Repeat("x", 1<<20)}}))
 			require.NoError(t, err)
 			require.Equal(t, level != sasl.Privacy, r.Saw(rpcMarker))
-			require.Equal(t, level != sasl.Privacy, r.Saw(queue), "the reply")
+			require.Equal(t, level != sasl.Privacy, r.Saw(rpcLargeACL[:100]), "the reply")
 		})
 	}
 

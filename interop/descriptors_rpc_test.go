@@ -51,7 +51,7 @@ func rpcLastString(message []byte, field protowire.Number) string {
 }
 
 // The RPC layer's messages are written by hand, so what it sends is read with Hadoop's descriptors.
-func TestRPCMessagesMatchHadoopsDescriptors(t *testing.T) {
+func TestDescriptorsOfRPCMessagesCore(t *testing.T) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer rpc.Serve(l, rpc.ServerConfig{
