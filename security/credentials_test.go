@@ -197,7 +197,7 @@ func TestSecretsNeverPrint(t *testing.T) {
 	}
 	require.Contains(t, out.String(), "alice@TEST (keytab)")
 	for _, b := range [][]byte{[]byte(password), kdc.Key("alice")} {
-		for _, form := range []string{string(b), hex.EncodeToString(b), strings.Trim(fmt.Sprint(b), "[]")} {
+		for _, form := range []string{string(b), hex.EncodeToString(b), strings.Trim(fmt.Sprintf("%d", b), "[]")} {
 			require.NotContains(t, strings.ToLower(out.String()), strings.ToLower(form))
 		}
 	}

@@ -76,15 +76,14 @@ func logIn(o kerberos.Options, tokens *Credentials) (*Identity, error) {
 // ticket or they are another user's, of the tokens of [CredentialsFromEnv].
 //
 // If HADOOP_PROXY_USER is set, the identity acts for that user.
-func IdentityFromEnv(c *conf.Config) (*Identity, error) {
-	tokens, err := new(Credentials), error(nil)
+func IdentityFromEnv(c *conf.Config) (id *Identity, err error) {
+	tokens := new(Credentials)
 	if tokensInEnv() {
 		if tokens, err = CredentialsFromEnv(); err != nil {
 			return nil, err
 		}
 	}
 	inContainer := os.Getenv("CONTAINER_ID") != "" && tokensInEnv()
-	var id *Identity
 	switch {
 	case !identity.Secure(c):
 		id, err = simpleFromEnv(tokens, inContainer)

@@ -109,7 +109,7 @@ func (c *config) sessionTypes() ([]int32, error) {
 	list := cmp.Or(c.libdefault("default_tgs_enctypes"), c.libdefault("permitted_enctypes"), "default")
 	families := map[string][]int32{"default": aesTypes, "aes": aesTypes, "aes-sha1": aesTypes[:2], "aes-sha2": aesTypes[2:]}
 	var chosen []int32
-	for _, word := range strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " "))) {
+	for word := range strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(list, ",", " "))) {
 		name := strings.TrimLeft(word, "+-")
 		for _, id := range aesTypes {
 			if id != etypeID.ETypesByName[name] && !slices.Contains(families[name], id) {

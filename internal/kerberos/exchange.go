@@ -92,7 +92,13 @@ func (l *Login) logIn(ctx context.Context) (ticket, error) {
 	request := messages.ASReq{KDCReqFields: newRequest(msgtype.KRB_AS_REQ, server, keyTypes)}
 	request.ReqBody.CName = l.principal.wire()
 	answer, err := l.ask(ctx, server.Realm, &request)
-	if r, ok := errors.AsType[*refusal](err); ok && r.ErrorCode == errorcode.KDC_ERR_PREAUTH_REQUIRED {
+	if refusedWith(err, errorcode.KDC_ERR_ETYPE_NOSUPP) != nil {
+		// The list also bounds the session key, which need not be of the keytab's
+		// types. Offered at first, the others might be chosen for the reply.
+		request.ReqBody.EType = slices.Concat(keyTypes, aesTypes)
+		answer, err = l.ask(ctx, server.Realm, &request)
+	}
+	if r := refusedWith(err, errorcode.KDC_ERR_PREAUTH_REQUIRED); r != nil {
 		if request.PAData, err = preauthenticate(keys, r); err == nil {
 			answer, err = l.ask(ctx, server.Realm, &request)
 		}

@@ -128,8 +128,15 @@ func (r *refusal) Error() string {
 	return r.KRBError.Error()
 }
 
+// refusedWith returns the refusal in err if it has the given code.
+func refusedWith(err error, code int32) *refusal {
+	if r, ok := errors.AsType[*refusal](err); ok && r.ErrorCode == code {
+		return r
+	}
+	return nil
+}
+
 // IsUnknownService reports whether err says that the KDC has no such service.
 func IsUnknownService(err error) bool {
-	r, ok := errors.AsType[*refusal](err)
-	return ok && r.ErrorCode == errorcode.KDC_ERR_S_PRINCIPAL_UNKNOWN
+	return refusedWith(err, errorcode.KDC_ERR_S_PRINCIPAL_UNKNOWN) != nil
 }

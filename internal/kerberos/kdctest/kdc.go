@@ -81,11 +81,11 @@ func (k *KDC) Dial(context.Context, string, string) (net.Conn, error) {
 }
 
 func (k *KDC) configure(address string) {
-	text := "[libdefaults]\ndefault_realm = " + Realm + "\ndns_lookup_kdc = false\n[realms]\n"
+	text := []byte("[libdefaults]\ndefault_realm = " + Realm + "\ndns_lookup_kdc = false\n[realms]\n")
 	for _, realm := range []string{Realm, "MIDDLE", "FAR"} {
-		text += fmt.Sprintf("%s = {\nkdc = %s\n}\n", realm, address)
+		text = fmt.Appendf(text, "%s = {\nkdc = %s\n}\n", realm, address)
 	}
-	k.Krb5Conf = k.write("krb5.conf", []byte(text))
+	k.Krb5Conf = k.write("krb5.conf", text)
 }
 
 func (k *KDC) write(name string, data []byte) string {
