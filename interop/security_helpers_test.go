@@ -106,9 +106,13 @@ func tokenFrom(t *testing.T, issuer any, renewer string) (*security.Identity, re
 	t.Helper()
 	token, err := issuer.(security.TokenIssuer).GetToken(secureContext(t), renewer)
 	require.NoError(t, err)
+	return bearerOf(token), token
+}
+
+func bearerOf(token records.Token) *security.Identity {
 	held := new(security.Credentials)
 	held.AddToken(token)
-	return security.TokenIdentity(held), token
+	return security.TokenIdentity(held)
 }
 
 // A secureJob is a run of interop/cmd/securejob.

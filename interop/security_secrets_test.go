@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -28,7 +29,7 @@ import (
 // base64 it may stand at any of three offsets in something longer.
 func secretForms(secret string) [][]byte {
 	b := []byte(secret)
-	forms := []string{secret, hex.EncodeToString(b), strings.ToUpper(hex.EncodeToString(b)), fmt.Sprintf("% x", b), strings.Trim(fmt.Sprint(b), "[]")}
+	forms := []string{secret, hex.EncodeToString(b), strings.ToUpper(hex.EncodeToString(b)), fmt.Sprintf("% x", b), strings.Trim(fmt.Sprintf("%d", b), "[]")}
 	forms = append(forms, strings.Trim(strings.TrimPrefix(fmt.Sprintf("%#v", b), "[]byte"), "{}"), strings.Trim(fmt.Sprintf("%q", b), `"`))
 	for skip := range 3 {
 		whole := b[skip:][:(len(b)-skip)/3*3]
@@ -55,7 +56,7 @@ func (c secureCluster) collect(t *testing.T) (secrets map[string]string, texts [
 			return nil //nolint:nilerr // daemons remove files meanwhile
 		}
 		switch name := entry.Name(); {
-		case name == "container_tokens":
+		case strings.HasSuffix(name, ".tokens"):
 			held, err := security.LoadCredentials(path)
 			require.NoError(t, err)
 			for _, token := range held.Tokens() {
@@ -85,7 +86,12 @@ func (c secureCluster) collect(t *testing.T) (secrets map[string]string, texts [
 	return secrets, texts
 }
 
+// dataNodeAccess matches the one place where a token is expected. WebHDFS takes
+// it only in the URL, which a DataNode logs unless datanode.webhdfs is at WARN.
+var dataNodeAccess = regexp.MustCompile(`INFO webhdfs: \S+ [A-Z]+ /webhdfs/v1/\S+[?&]delegation=([\w-]+)`)
+
 func (c secureCluster) checkForSecrets(t *testing.T) {
+	_, sample := tokenFrom(t, c.hdfs(t, c.keytabOf(t, "alice")), "")
 	secrets, texts := c.collect(t)
 	require.Subset(t, slices.Collect(maps.Values(secrets)),
 		[]string{records.AMRMTokenKind, records.HDFSTokenKind, records.RMTokenKind, "user's password", "spindle.keytab.key", "keytab", "session key"})
@@ -98,6 +104,17 @@ func (c secureCluster) checkForSecrets(t *testing.T) {
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
 		searched[filepath.Base(path)] = true
+		for _, match := range dataNodeAccess.FindAllSubmatch(text, -1) {
+			token, err := writable.DecodeToken(string(match[1]))
+			require.NoError(t, err)
+			// An application's own token must stay valid. One made for a single transfer must not.
+			if secrets[token.Password.Reveal()] != records.HDFSTokenKind {
+				token.Kind, token.Service = sample.Kind, sample.Service
+				_, err := c.hdfs(t, bearerOf(token)).Stat(secureContext(t), "/")
+				require.ErrorIs(t, err, records.ErrInvalidToken, "a submitter left a live token in %s", path)
+			}
+		}
+		text = dataNodeAccess.ReplaceAll(text, nil)
 		for secret, name := range secrets {
 			if showsSecret(text, secret) {
 				t.Errorf("%s shows a secret: %s", path, name)
