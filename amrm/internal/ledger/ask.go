@@ -125,8 +125,7 @@ func (l *Ledger) Change(a *Ask, delta int, now time.Duration) error {
 	case delta > math.MaxInt32-l.counts.Outstanding:
 		return errTooMany
 	case a.state != idle:
-		l.count(a, int32(max(delta, -int(a.left))))
-		l.enqueue(a.key)
+		l.recount(a, int32(max(delta, -int(a.left))))
 	case delta > 0:
 		k, err := l.keyFor(a.key.shape, a.callersID())
 		if err != nil {
@@ -146,10 +145,18 @@ func (l *Ledger) Change(a *Ask, delta int, now time.Duration) error {
 // Cancel ends a for good.
 func (l *Ledger) Cancel(a *Ask) {
 	if a.left > 0 {
-		l.count(a, -a.left)
-		l.enqueue(a.key)
+		l.recount(a, -a.left)
 	}
 	a.state = cancelled
+}
+
+// recount makes the caller's change to an outstanding ask.
+func (l *Ledger) recount(a *Ask, delta int32) {
+	l.count(a, delta)
+	l.enqueue(a.key)
+	if delta < 0 && a.key.any.stated != 0 {
+		l.queueOf(a.key).lowered = true
+	}
 }
 
 // open makes an idle ask outstanding.

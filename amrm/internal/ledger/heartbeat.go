@@ -49,16 +49,18 @@ type Work struct {
 
 // Work says what there is to do.
 func (l *Ledger) Work() Work {
-	asks := len(l.changedKeys)+len(l.changedScheduling) > 0
+	asks := len(l.changedKeys.keys)+len(l.changedScheduling.keys) > 0
 	return Work{
 		Urgent:    l.urgent || l.alone || len(l.trials) > 0,
 		Asks:      asks,
 		Contended: asks && l.contended,
-		Other:     len(l.releases)+len(l.changedBlacklist)+len(l.updates) > 0 || l.urlChanged,
+		Other:     len(l.changedBlacklist)+len(l.updates) > 0 || l.urlChanged || len(l.releases) > 0 && !l.lowered(),
 		Waiting:   len(l.waiting)+len(l.parked)+l.blocked > 0,
 		Expecting: l.counts.Outstanding+l.counts.Held+l.updating > 0,
 	}
 }
+
+func (l *Ledger) lowered() bool { return l.changedKeys.lowered || l.changedScheduling.lowered }
 
 // SetTrackingURL changes the tracking URL.
 func (l *Ledger) SetTrackingURL(url string) { l.trackingURL, l.urlChanged = url, true }
@@ -68,9 +70,9 @@ func (l *Ledger) SetTrackingURL(url string) { l.trackingURL, l.urlChanged = url,
 func (l *Ledger) Build(withAsks bool) *wire.AllocateRequest {
 	l.beat++
 	l.flight = flight{request: wire.AllocateRequest{ResponseID: l.responseID}}
-	l.buildBasics()
+	l.buildSettings()
 
-	rows, requests := withAsks && len(l.changedKeys) > 0, withAsks && len(l.changedScheduling) > 0
+	rows, requests := withAsks && len(l.changedKeys.keys) > 0, withAsks && len(l.changedScheduling.keys) > 0
 	switch {
 	case l.alone:
 	case len(l.trials) > 0 && (l.trialTurn || !rows && !requests && len(l.updates) == 0):
@@ -90,7 +92,13 @@ func (l *Ledger) Build(withAsks bool) *wire.AllocateRequest {
 		l.schedulingTurn = true
 	}
 	l.trialTurn = !l.flight.trial
-	if len(l.changedKeys)+len(l.changedScheduling) == 0 {
+	// The RM would grant the freed room to demand that has yet to be withdrawn.
+	if l.lowered() && (!withAsks || !l.releasesWaited) {
+		l.releasesWaited = l.releasesWaited || withAsks
+	} else {
+		l.buildReleases()
+	}
+	if len(l.changedKeys.keys)+len(l.changedScheduling.keys) == 0 {
 		l.urgent, l.contended = false, false
 	}
 	req := &l.flight.request
@@ -98,16 +106,20 @@ func (l *Ledger) Build(withAsks bool) *wire.AllocateRequest {
 	return req
 }
 
-// buildBasics adds what the RM has no ground to reject.
-func (l *Ledger) buildBasics() {
+func (l *Ledger) buildReleases() {
 	req := &l.flight.request
-	l.flight.releases, l.releases = l.releases, nil
+	l.flight.releases, l.releases, l.releasesWaited = l.releases, nil, false
 	req.Release = slices.Grow(req.Release, len(l.flight.releases))
 	for _, h := range l.flight.releases {
 		if h.state == releasing {
 			req.Release = append(req.Release, h.Container.ID)
 		}
 	}
+}
+
+// buildSettings adds the blacklist and the tracking URL.
+func (l *Ledger) buildSettings() {
+	req := &l.flight.request
 	for name := range l.changedBlacklist {
 		if l.blacklist[name] {
 			req.Blacklist = append(req.Blacklist, name)
@@ -138,21 +150,21 @@ func (l *Ledger) buildUpdate(h *Holding) {
 
 func (l *Ledger) makeRoomForRows() {
 	places := 0
-	for _, k := range l.changedKeys {
+	for _, k := range l.changedKeys.keys {
 		places += len(k.changed)
 	}
-	l.flight.request.Rows = make([]wire.AskRow, 0, len(l.changedKeys)+places)
+	l.flight.request.Rows = make([]wire.AskRow, 0, len(l.changedKeys.keys)+places)
 	l.flight.rows = make([]keyRow, 0, places)
 }
 
 // buildKeys adds what has changed under the keys in queue.
-func (l *Ledger) buildKeys(queue *[]*key) {
-	keys := *queue
-	*queue = nil // first, since a key that is dropped queues its successor
+func (l *Ledger) buildKeys(queue *keyQueue) {
+	keys := queue.keys
+	*queue = keyQueue{} // first, since a key that is dropped queues its successor
 	l.flight.keys = make([]*key, 0, len(keys))
 	for i, k := range keys {
 		if req := &l.flight.request; len(req.Rows)+len(req.Scheduling) >= maxRows {
-			*queue, l.urgent = append(*queue, keys[i:]...), true
+			queue.keys, l.urgent = append(queue.keys, keys[i:]...), true
 			return
 		}
 		if k.queued = false; !k.suspect {
@@ -277,7 +289,7 @@ func (l *Ledger) Resync() {
 	for name := range l.blacklist {
 		l.blacklistChanged(name)
 	}
-	l.changedKeys = slices.Grow(l.changedKeys, len(l.keys.m))
+	l.changedKeys.keys = slices.Grow(l.changedKeys.keys, len(l.keys.m))
 	for _, k := range l.keys.m {
 		for ; k != nil; k = k.sibling {
 			k.forget()

@@ -270,17 +270,26 @@ func (k *key) mark(r *row) {
 	}
 }
 
+// keyQueue holds keys that may have changed.
+type keyQueue struct {
+	keys    []*key
+	lowered bool // the caller has taken back demand that the RM has
+}
+
+func (l *Ledger) queueOf(k *key) *keyQueue {
+	if k.shape.locality == scheduling {
+		return &l.changedScheduling
+	}
+	return &l.changedKeys
+}
+
 // enqueue has the next heartbeat look at k.
 func (l *Ledger) enqueue(k *key) {
 	l.contended = l.contended || k.any.stated != 0
-	switch {
-	case k.queued:
-	case k.shape.locality == scheduling:
-		l.changedScheduling = append(l.changedScheduling, k)
-	default:
-		l.changedKeys = append(l.changedKeys, k)
+	if !k.queued {
+		queue := l.queueOf(k)
+		queue.keys, k.queued = append(queue.keys, k), true
 	}
-	k.queued = true
 }
 
 func (l *Ledger) additive(k *key) bool { return l.cfg.Additive && k.shape.locality == scheduling }

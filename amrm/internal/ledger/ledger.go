@@ -92,10 +92,11 @@ type Ledger struct {
 	blacklistsRacks int
 
 	// What the RM has yet to be told.
-	changedKeys       []*key
-	changedScheduling []*key
+	changedKeys       keyQueue
+	changedScheduling keyQueue
 	changedBlacklist  map[string]bool
 	releases          []*Holding
+	releasesWaited    bool // for a heartbeat that could carry asks
 	updates           []*Holding
 	trackingURL       string
 	urlChanged        bool

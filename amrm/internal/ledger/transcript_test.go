@@ -114,8 +114,8 @@ func (p *player) do(command string, args []string) {
 		l.SetRacks(hosts, racks, p.now)
 	case "wait":
 		p.now += time.Duration(p.number(args[0])) * time.Minute
-	case "beat":
-		p.beat()
+	case "beat", "poll":
+		p.beat(command == "beat")
 	case "reply":
 		l.Apply(p.reply(args), p.now)
 	case "reject":
@@ -200,8 +200,8 @@ func containerName(id records.ContainerID) string {
 }
 
 // beat prints a heartbeat, with a row as key, place, count x size, and "!" if it is strict.
-func (p *player) beat() {
-	p.sent = p.ledger.Build(true)
+func (p *player) beat(withAsks bool) {
+	p.sent = p.ledger.Build(withAsks)
 	items := []string{}
 	for _, row := range slices.SortedFunc(slices.Values(p.sent.Rows), func(a, b wire.AskRow) int {
 		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Name, b.Name))
