@@ -191,6 +191,12 @@ func (a *Application) Abort() error {
 }
 
 func (a *Application) abort(ctx context.Context, reason string) error {
+	a.mu.Lock()
+	ended := !a.endSeen.IsZero()
+	a.mu.Unlock()
+	if ended {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 	defer cancel()
 	r, err := a.report(ctx)

@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// Self, as [Submission.Binary], stands for the running program.
+// Self stands for the running program in [Submission.Binary].
 const Self = "<self>"
 
 // ErrWrongPlatform means that the AM's executable cannot run on the cluster's

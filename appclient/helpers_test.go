@@ -32,7 +32,7 @@ type rig struct {
 	staging string
 }
 
-func newRig(t *testing.T, cfg yarntest.Config) rig {
+func newRig(t testing.TB, cfg yarntest.Config) rig {
 	t.Helper()
 	r := rig{cluster: yarntest.New(t, cfg), staging: t.TempDir()}
 	clientCfg := r.cluster.ClientConfig()
@@ -41,7 +41,7 @@ func newRig(t *testing.T, cfg yarntest.Config) rig {
 	return r
 }
 
-func newClient(t *testing.T, cfg appclient.Config) *appclient.Client {
+func newClient(t testing.TB, cfg appclient.Config) *appclient.Client {
 	t.Helper()
 	client, err := appclient.New(cfg)
 	require.NoError(t, err)

@@ -6,6 +6,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"context"
+	"fmt"
 	"io/fs"
 	"net"
 	"os"
@@ -176,6 +177,30 @@ func TestAppClientOnASecureHighlyAvailableCluster(t *testing.T) {
 		require.Len(t, listAll(t, client.Applications(t.Context(), records.ApplicationFilter{Name: "once"})), 1)
 		require.NoError(t, app.Kill(t.Context(), ""))
 		unmanagedApp(t, client, appclient.Submission{}) // whose token now comes by way of the second RM's web server
+	})
+
+	t.Run("streams a large archive", func(t *testing.T) {
+		const size, limitKB = 2048 << 20, 100 << 10
+		archive := filepath.Join(t.TempDir(), "large.zip")
+		require.NoError(t, os.WriteFile(archive, nil, 0o600))
+		require.NoError(t, os.Truncate(archive, size))
+		// The rejection comes after staging, and spares the node the download.
+		run := shellOn(t, c.EnvFor(t, "alice"), "--archives", archive, "--queue", "nowhere", "--", "true")
+		peakKB := 0
+		for ; ; time.Sleep(20 * time.Millisecond) {
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", run.cmd.Process.Pid))
+			_, peak, alive := strings.Cut(string(status), "VmHWM:")
+			if !alive {
+				break
+			}
+			_, _ = fmt.Sscan(peak, &peakKB)
+		}
+		_, stderr := run.wait(t, 1)
+		require.Contains(t, stderr, "staged 2 of 2 files")
+		t.Logf("peak memory: %d KB", peakKB)
+		require.Positive(t, peakKB)
+		require.Less(t, peakKB, limitKB)
+		require.Empty(t, listAll(t, hdfs.List(t.Context(), staging)))
 	})
 
 	t.Run("runs the shell example", func(t *testing.T) {

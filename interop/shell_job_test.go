@@ -118,6 +118,16 @@ func TestShellCore(t *testing.T) {
 	})
 }
 
+// Where there is a C compiler, "go run" links the AM dynamically.
+func TestShellRunsUnderGoRun(t *testing.T) {
+	c := cluster.Shared(t)
+	cmd := exec.CommandContext(t.Context(), "go", "run", "../examples/shell", "-n", "3", "--", "echo", "hello")
+	cmd.Env, cmd.Stderr = append(os.Environ(), c.Env()...), t.Output()
+	stdout, err := cmd.Output()
+	require.NoError(t, err)
+	require.Equal(t, "hello\nhello\nhello\n", string(stdout))
+}
+
 func TestShellSurvivesAnRMRestart(t *testing.T) {
 	c := cluster.Shared(t)
 	gate := filepath.Join(t.TempDir(), "gate")
