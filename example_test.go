@@ -68,7 +68,7 @@ func Example() {
 	defer cluster.Close()
 	app := cluster.NewApplication(yarntest.AppConfig{})
 
-	err = run(context.Background(), app.Config(), 3, []string{"echo", "hello"})
+	err = run(context.Background(), app.AMConfig(), 3, []string{"echo", "hello"})
 	fmt.Println(app.Report().FinalStatus, err)
 	// Output: SUCCEEDED <nil>
 }

@@ -20,7 +20,7 @@ func TestRunSurvivesAnRMRestart(t *testing.T) {
 		app := cluster.NewApplication(yarntest.AppConfig{})
 		time.AfterFunc(30*time.Minute, func() { cluster.RestartRM() })
 
-		require.NoError(t, run(t.Context(), app.Config(), 10, []string{"work"}))
+		require.NoError(t, run(t.Context(), app.AMConfig(), 10, []string{"work"}))
 		require.Len(t, app.Containers(), 10)
 		require.NoError(t, app.Check())
 	})
@@ -32,7 +32,7 @@ func TestRunReplacesWhatIsTakenAndReportsWhatFails(t *testing.T) {
 		app := cluster.NewApplication(yarntest.AppConfig{})
 		time.AfterFunc(time.Minute, func() { cluster.Preempt(app.Running()[0].ID, 0) })
 
-		require.ErrorContains(t, run(t.Context(), app.Config(), 1, []string{"work"}), "exited with 7")
+		require.ErrorContains(t, run(t.Context(), app.AMConfig(), 1, []string{"work"}), "exited with 7")
 		require.Len(t, app.Containers(), 2)
 		require.Equal(t, records.Failed, app.Report().FinalStatus)
 	})

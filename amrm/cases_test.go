@@ -28,7 +28,7 @@ func play(t *testing.T, cfg yarntest.Config, test func(s *scene)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &scene{T: t, cluster: yarntest.New(t, cfg)}
 		s.app = s.cluster.NewApplication(yarntest.AppConfig{KeepContainers: true, MaxAttempts: 3})
-		s.rm = register(t, s.app.Config())
+		s.rm = register(t, s.app.AMConfig())
 		test(s)
 	})
 }
@@ -170,7 +170,7 @@ func TestANewAttemptEndsWithExactlyWhatItWants(t *testing.T) {
 		require.Len(s, s.app.Running(), 2)
 
 		s.app.ReportLate(time.Millisecond, running[1].ID)
-		s.rm = register(s, s.app.Config())
+		s.rm = register(s, s.app.AMConfig())
 		require.Equal(s, amrm.Recovered{Containers: s.rm.Containers(), AtRegistration: true}, next[amrm.Recovered](s, s.rm))
 		late := next[amrm.Recovered](s, s.rm)
 		require.Equal(s, []any{false, running[1].ID}, []any{late.AtRegistration, late.Containers[0].ID})
@@ -189,14 +189,14 @@ func TestALostReplyToRegistration(t *testing.T) {
 		app := cluster.NewApplication(yarntest.AppConfig{MaxAttempts: 3})
 		loseReply := func() amrm.Config {
 			cluster.Inject(yarntest.Fault{Method: yarntest.Register, DropReply: true})
-			return app.Config()
+			return app.AMConfig()
 		}
 		rm := register(t, loseReply())
 		require.True(t, rm.Registration().Lost)
 		require.ErrorContains(t, rm.Check(amrm.Request{Profile: "p"}), "was lost")
 		ask(t, rm, amrm.Request{})
 		next[amrm.Allocated](t, rm)
-		_, err := amrm.Register(t.Context(), app.Config())
+		_, err := amrm.Register(t.Context(), app.AMConfig())
 		require.ErrorIs(t, err, records.ErrInvalidAMRequest, "a second client is not mistaken for a lost reply")
 
 		app.ExpireAM()
@@ -279,7 +279,7 @@ func TestUpdates(t *testing.T) {
 func TestHeapAndGoroutinesAreFlatOverADayOfChurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := yarntest.New(t, yarntest.Config{HistoryLimit: -1})
-		cfg := cluster.NewApplication(yarntest.AppConfig{}).Config()
+		cfg := cluster.NewApplication(yarntest.AppConfig{}).AMConfig()
 		cfg.HeartbeatInterval = time.Minute
 		rm := register(t, cfg)
 		measure := func() (heap, goroutines int) {

@@ -82,7 +82,7 @@ func Example() {
 	defer cluster.Close()
 	app := cluster.NewApplication(yarntest.AppConfig{})
 
-	err := runTasks(context.Background(), app.Config(), [][]string{{"echo", "one"}, {"echo", "two"}})
+	err := runTasks(context.Background(), app.AMConfig(), [][]string{{"echo", "one"}, {"echo", "two"}})
 	fmt.Println(app.Report().FinalStatus, err)
 	// Unordered output:
 	// [echo one]
@@ -93,7 +93,7 @@ func Example() {
 // connect registers with a fake cluster of three nodes: node1, node2 and node3.
 func connect() (rm *amrm.Client, stop func()) {
 	cluster := must(yarntest.Start(yarntest.Config{Placement: yarntest.PlacementScheduler}))
-	rm = must(amrm.Register(context.Background(), cluster.NewApplication(yarntest.AppConfig{}).Config()))
+	rm = must(amrm.Register(context.Background(), cluster.NewApplication(yarntest.AppConfig{}).AMConfig()))
 	return rm, func() { must(0, errors.Join(rm.Close(), cluster.Close())) }
 }
 

@@ -79,7 +79,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	}
 	w.cluster = yarntest.New(t, cluster)
 	w.app = w.cluster.NewApplication(yarntest.AppConfig{})
-	cfg := w.app.Config()
+	cfg := w.app.AMConfig()
 	if cfg.Racks = nil; w.racked {
 		cfg.Racks = func(_ context.Context, hosts []string) (racks []string, _ error) {
 			time.Sleep(time.Duration(seed%3) * time.Second)

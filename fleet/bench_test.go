@@ -28,7 +28,7 @@ func BenchmarkFarm(b *testing.B) {
 				cfg.Run, cfg.HistoryLimit = yarntest.Exit(0), -1
 				cluster, err := yarntest.Start(cfg)
 				require.NoError(b, err)
-				am := cluster.NewApplication(yarntest.AppConfig{}).Config()
+				am := cluster.NewApplication(yarntest.AppConfig{}).AMConfig()
 				am.HeartbeatInterval = 10 * time.Millisecond
 				ended := make(chan error)
 				go func() { ended <- farm(b.Context(), am, count, b.TempDir()) }()

@@ -17,7 +17,7 @@ func fakeAM(containers yarntest.Body) (am amrm.Config, stop func()) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	return cluster.NewApplication(yarntest.AppConfig{}).Config(), func() { _ = cluster.Close() }
+	return cluster.NewApplication(yarntest.AppConfig{}).AMConfig(), func() { _ = cluster.Close() }
 }
 
 func ExampleRun() {

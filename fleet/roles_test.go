@@ -186,7 +186,7 @@ func TestBadDeclarationsAreRefusedBeforeAnyAsk(t *testing.T) {
 	} {
 		inWorld(t, nodes(1, 8), func(w *world) {
 			app := w.cluster.NewApplication(yarntest.AppConfig{})
-			require.ErrorContains(w, fleet.Run(w.Context(), app.Config(), cfg), want)
+			require.ErrorContains(w, fleet.Run(w.Context(), app.AMConfig(), cfg), want)
 			require.Empty(w, app.Containers())
 			require.Contains(w, app.Report().Diagnostics, want)
 		})

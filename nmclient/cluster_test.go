@@ -32,7 +32,7 @@ func withMaster(t *testing.T, cfg yarntest.Config, containers, maxConnections in
 		m := &master{cluster: yarntest.New(t, cfg)}
 		m.app = m.cluster.NewApplication(yarntest.AppConfig{User: "alice", ACLs: records.ACLs{View: "bob"}})
 		var err error
-		m.rm, err = amrm.Register(t.Context(), m.app.Config())
+		m.rm, err = amrm.Register(t.Context(), m.app.AMConfig())
 		require.NoError(t, err)
 		defer m.rm.Close()
 		nodes := nmclient.ConfigFor(m.rm)

@@ -23,7 +23,7 @@ func must[T any](value T, err error) T {
 func exampleAM(n int, body yarntest.Body) (_ *yarntest.Cluster, _ *amrm.Client, stop func()) {
 	cluster := must(yarntest.Start(yarntest.Config{Run: body}))
 	app := must(cluster.Submit(yarntest.AppConfig{}))
-	rm := must(amrm.Register(context.Background(), app.Config()))
+	rm := must(amrm.Register(context.Background(), app.AMConfig()))
 	must(rm.Ask(amrm.Request{Count: n, Resource: records.Resource{MemoryMB: 1024, VCores: 1}}))
 	return cluster, rm, func() { must(0, errors.Join(rm.Close(), cluster.Close())) }
 }

@@ -20,8 +20,8 @@ type AppConfig struct {
 	User string
 	// Queue is a name or a path. Empty means "default".
 	Queue string
-	// Label is the partition of the AM, and of asks that name none.
-	Label string
+	// NodeLabel is the partition of the AM, and of asks that name none.
+	NodeLabel string
 	// Priority orders the applications of a queue. Higher ones are served first.
 	Priority int32
 	Tags     []string
@@ -35,7 +35,7 @@ type AppConfig struct {
 
 	// AM is run for each attempt, once the last run has returned. Its context
 	// ends when it is killed, by which time no daemon listens to it. Nil means
-	// that the test is the AM, through [Application.Config].
+	// that the test is the AM, through [Application.AMConfig].
 	AM func(ctx context.Context, cfg amrm.Config) error
 	// AMResource is the size of the AM's container. Zero means that the AM takes
 	// no room and is on no node.
@@ -69,7 +69,7 @@ func (c *Cluster) Submit(cfg AppConfig) (*Application, error) {
 	}
 	app, err := c.model.Submit(model.Submission{
 		Submission: wire.Submission{
-			ID: c.model.NewApplication().ID, Name: cfg.Name, Queue: cfg.Queue, NodeLabel: cfg.Label, Priority: cfg.Priority, Tags: cfg.Tags,
+			ID: c.model.NewApplication().ID, Name: cfg.Name, Queue: cfg.Queue, NodeLabel: cfg.NodeLabel, Priority: cfg.Priority, Tags: cfg.Tags,
 			Resource: cfg.AMResource, MaxAttempts: clamp(cfg.MaxAttempts), KeepContainers: cfg.KeepContainers, Unmanaged: cfg.Unmanaged,
 		},
 		User: cmp.Or(cfg.User, defaultUser), Context: wire.LaunchContext{ACLs: cfg.ACLs}, Direct: true, Data: &cfg,
@@ -106,8 +106,8 @@ func (a *Application) ID() records.ApplicationID { return a.app.ID }
 // Attempt is the latest one.
 func (a *Application) Attempt() records.AttemptID { return a.cluster.model.Attempt(a.app).ID }
 
-// Config is what the AM of the latest attempt registers with.
-func (a *Application) Config() amrm.Config {
+// AMConfig is what the AM of the latest attempt registers with.
+func (a *Application) AMConfig() amrm.Config {
 	attempt := a.cluster.model.Attempt(a.app)
 	return a.cluster.amConfig(attempt.ID, credentials(attempt.Launch, attempt.Token))
 }
@@ -141,7 +141,7 @@ type Ask struct {
 	Resource records.Resource
 	// Strict says that this row does not serve an ask for a narrower place.
 	Strict        bool
-	Label         string
+	NodeLabel     string
 	ExecutionType records.ExecutionType
 	// Tags and Constraint are a scheduling request's.
 	Tags       []string

@@ -124,10 +124,10 @@ type Queue struct {
 	// SubmitACL says who may submit, in the form of [records.ACLs]. Whoever may
 	// submit to the parent may too. If none on the way has an ACL, anyone may.
 	SubmitACL string
-	// Labels are the partitions that it can use. Nil means the parent's, which at the root are all.
-	Labels []string
-	// DefaultLabel is that of asks which name none. Empty means the parent's.
-	DefaultLabel string
+	// NodeLabels are the partitions that it can use. Nil means the parent's, which at the root are all.
+	NodeLabels []string
+	// DefaultNodeLabel is that of asks which name none. Empty means the parent's.
+	DefaultNodeLabel string
 	// Stopped rejects new applications.
 	Stopped  bool
 	Children []Queue
@@ -203,8 +203,8 @@ func queueSettings(queues []Queue) (settings []capacity.Settings) {
 	for _, q := range queues {
 		settings = append(settings, capacity.Settings{
 			Name: q.Name, Capacity: q.Capacity, MaxCapacity: q.MaxCapacity, UserLimit: q.UserLimit, UserLimitFactor: q.UserLimitFactor,
-			MaxAMPercent: q.MaxAMPercent, MaxAllocation: q.MaxAllocation, SubmitACL: q.SubmitACL, Labels: slices.Clone(q.Labels),
-			DefaultLabel: q.DefaultLabel, Stopped: q.Stopped, Children: queueSettings(q.Children),
+			MaxAMPercent: q.MaxAMPercent, MaxAllocation: q.MaxAllocation, SubmitACL: q.SubmitACL, Labels: slices.Clone(q.NodeLabels),
+			DefaultLabel: q.DefaultNodeLabel, Stopped: q.Stopped, Children: queueSettings(q.Children),
 		})
 	}
 	return settings

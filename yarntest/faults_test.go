@@ -209,7 +209,7 @@ func TestCheck(t *testing.T) {
 	onFakeTime(t, yarntest.Config{}, func(t *testing.T, c *yarntest.Cluster) {
 		am := newBareAM(t, c, yarntest.AppConfig{})
 		held := am.get(3)
-		tokens, err := am.app.Config().Credentials.MarshalBinary()
+		tokens, err := am.app.AMConfig().Credentials.MarshalBinary()
 		require.NoError(t, err)
 		careless, err := launch.EncodeWith(work, records.NewSecret(tokens))
 		require.NoError(t, err)

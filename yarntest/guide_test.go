@@ -97,7 +97,7 @@ func TestBatchFailsWithItsTask(t *testing.T) {
 		})
 		app := c.NewApplication(yarntest.AppConfig{})
 
-		require.NoError(t, batch(3, work)(t.Context(), app.Config()))
+		require.NoError(t, batch(3, work)(t.Context(), app.AMConfig()))
 
 		require.Equal(t, records.Failed, app.Report().FinalStatus)
 		require.Equal(t, "a task ended with 3", app.Report().Diagnostics)

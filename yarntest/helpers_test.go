@@ -53,7 +53,7 @@ func newAM(t *testing.T, c *yarntest.Cluster, cfg yarntest.AppConfig) *testAM {
 
 func register(t *testing.T, app *yarntest.Application) *testAM {
 	t.Helper()
-	rm, err := amrm.Register(t.Context(), app.Config())
+	rm, err := amrm.Register(t.Context(), app.AMConfig())
 	require.NoError(t, err)
 	nm := nmclient.New(nmclient.ConfigFor(rm))
 	t.Cleanup(func() { require.NoError(t, errors.Join(nm.Close(), rm.Close())) })
@@ -176,7 +176,7 @@ func dial(t *testing.T, c *yarntest.Cluster, protocol, address string, token rec
 
 func connect(t *testing.T, c *yarntest.Cluster, app *yarntest.Application) *bareAM {
 	t.Helper()
-	token, _ := app.Config().Credentials.Token(records.AMRMTokenKind, "")
+	token, _ := app.AMConfig().Credentials.Token(records.AMRMTokenKind, "")
 	rm := dial(t, c, rpc.ProtocolScheduler, c.Conf().Get("yarn.resourcemanager.scheduler.address"), token)
 	return &bareAM{t: t, cluster: c, app: app, rm: rm, nmTokens: map[records.NodeID]records.Token{}}
 }

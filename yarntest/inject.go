@@ -131,7 +131,7 @@ func asksOf(req wire.AllocateRequest) (asks []Ask) {
 			Resource: r.Resource, Strict: r.Strict, ExecutionType: r.ExecutionType,
 		}
 		if r.Label != nil {
-			ask.Label = *r.Label
+			ask.NodeLabel = *r.Label
 		}
 		asks = append(asks, ask)
 	}

@@ -174,7 +174,7 @@ func TestBlacklist(t *testing.T) {
 func TestLabels(t *testing.T) {
 	cfg := yarntest.Config{
 		Nodes:  []yarntest.Node{{Resource: gb(4)}, {Label: "gpu", Resource: gb(8)}},
-		Queues: []yarntest.Queue{{Name: "default", UserLimitFactor: -1}, {Name: "ml", DefaultLabel: "gpu"}},
+		Queues: []yarntest.Queue{{Name: "default", UserLimitFactor: -1}, {Name: "ml", DefaultNodeLabel: "gpu"}},
 	}
 	onFakeTime(t, cfg, func(t *testing.T, c *yarntest.Cluster) {
 		am := newAM(t, c, yarntest.AppConfig{})

@@ -19,7 +19,7 @@ func TestOneInvalidItemFailsAWholeHeartbeat(t *testing.T) {
 	}
 	cfg := yarntest.Config{
 		Nodes:  []yarntest.Node{{}, {Label: "gpu"}, {Label: "secret"}},
-		Queues: []yarntest.Queue{{Name: "default", Labels: []string{"gpu", "absent"}}},
+		Queues: []yarntest.Queue{{Name: "default", NodeLabels: []string{"gpu", "absent"}}},
 	}
 	onFakeTime(t, cfg, func(t *testing.T, c *yarntest.Cluster) {
 		am := newBareAM(t, c, yarntest.AppConfig{})
@@ -158,7 +158,7 @@ func TestNodesRefuse(t *testing.T) {
 func TestEveryPortDemandsAToken(t *testing.T) {
 	c := yarntest.New(t, yarntest.Config{Loopback: true})
 	app := c.NewApplication(yarntest.AppConfig{})
-	guessed, _ := app.Config().Credentials.Token(records.AMRMTokenKind, "")
+	guessed, _ := app.AMConfig().Credentials.Token(records.AMRMTokenKind, "")
 	guessed.Password = records.NewSecret([]byte("guess"))
 	for _, port := range []struct{ protocol, address, method string }{
 		{rpc.ProtocolClient, c.Conf().Get("yarn.resourcemanager.address"), "getNewApplication"},

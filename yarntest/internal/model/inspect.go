@@ -17,7 +17,7 @@ type Ask struct {
 	Count               int
 	Resource            records.Resource
 	Strict              bool
-	Label               string
+	NodeLabel           string
 	ExecutionType       records.ExecutionType
 	Tags                []string
 	Constraint          records.Constraint
@@ -203,7 +203,7 @@ func (m *Cluster) Grant(app *App, ask Ask, id records.NodeID) (records.Container
 	}
 	if k == nil || k.any.count == 0 {
 		want.serial = -1
-		k = &key{keyID: want, attempt: a, label: ask.Label, any: row{size: m.queues.Normalize(m.known(ask.Resource), m.maximum(app))}}
+		k = &key{keyID: want, attempt: a, label: ask.NodeLabel, any: row{size: m.queues.Normalize(m.known(ask.Resource), m.maximum(app))}}
 	}
 	n := m.nodeByID[id]
 	if p := m.partition(k.label); id == (records.NodeID{}) && p != nil {
