@@ -15,6 +15,7 @@ import (
 	"github.com/spindle-yarn/spindle/appclient/filestore"
 	"github.com/spindle-yarn/spindle/conf"
 	"github.com/spindle-yarn/spindle/internal/identity"
+	"github.com/spindle-yarn/spindle/internal/webclient"
 	"github.com/spindle-yarn/spindle/records"
 	"github.com/spindle-yarn/spindle/security"
 )
@@ -92,7 +93,7 @@ func (m *Master) open(ctx context.Context, cfg amrm.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	if _, ok := cfg.Credentials.Token(records.TimelineTokenKind, ""); !ok && timelineWantsTokens(cfg.Conf) {
+	if _, ok := cfg.Credentials.Token(records.TimelineTokenKind, ""); !ok && webclient.TimelineWantsTokens(cfg.Conf) {
 		issuers = issuers[:len(issuers)-1] // the submitter went without, too
 	}
 	m.renewal, err = security.StartRenewal(ctx, security.RenewalConfig{

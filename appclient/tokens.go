@@ -13,6 +13,7 @@ import (
 	"github.com/spindle-yarn/spindle/appclient/internal/logs"
 	"github.com/spindle-yarn/spindle/internal/identity"
 	"github.com/spindle-yarn/spindle/internal/rpc"
+	"github.com/spindle-yarn/spindle/internal/webclient"
 	"github.com/spindle-yarn/spindle/internal/wire"
 	"github.com/spindle-yarn/spindle/records"
 	"github.com/spindle-yarn/spindle/security"
@@ -137,7 +138,7 @@ func (c *Client) issuers(fileSystems []string) ([]security.TokenIssuer, error) {
 		}
 		issuers = append(issuers, issuer)
 	}
-	if timelineWantsTokens(c.cfg.Conf) {
+	if webclient.TimelineWantsTokens(c.cfg.Conf) {
 		issuers = append(issuers, timelineIssuer(c.cfg))
 	}
 	return issuers, nil

@@ -9,10 +9,8 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/spindle-yarn/spindle/conf"
 	"github.com/spindle-yarn/spindle/internal/httpauth"
 	"github.com/spindle-yarn/spindle/internal/rpc"
 	"github.com/spindle-yarn/spindle/internal/webclient"
@@ -22,17 +20,6 @@ import (
 
 const timelineBestEffortKey = "yarn.timeline-service.client.best-effort"
 
-// timelineWantsTokens is false for version 2, whose tokens come with heartbeats.
-func timelineWantsTokens(c *conf.Config) bool {
-	versions := c.Strings("yarn.timeline-service.versions")
-	if len(versions) == 0 {
-		versions = c.Strings("yarn.timeline-service.version")
-	}
-	return c.Bool("yarn.timeline-service.enabled") &&
-		c.Trimmed("yarn.timeline-service.http-authentication.type") == "kerberos" &&
-		slices.ContainsFunc(versions, func(v string) bool { return strings.HasPrefix(v, "1") })
-}
-
 // A webIssuer gets delegation tokens from the authentication filter of a web server.
 type webIssuer struct {
 	cfg    Config
@@ -40,11 +27,7 @@ type webIssuer struct {
 }
 
 func timelineIssuer(cfg Config) *webIssuer {
-	scheme, key := webclient.YARNScheme(cfg.Conf), "yarn.timeline-service.webapp.address"
-	if scheme == "https" {
-		key = "yarn.timeline-service.webapp.https.address"
-	}
-	return &webIssuer{cfg, url.URL{Scheme: scheme, Host: cfg.Conf.Trimmed(key), Path: "/ws/v1/timeline/"}}
+	return &webIssuer{cfg, webclient.TimelineURL(cfg.Conf)}
 }
 
 // rmWebIssuer is that of the ResourceManager which answered last.

@@ -50,6 +50,7 @@ var knownKeys = map[string]string{
 	"yarn.resourcemanager.placement-constraints.handler": "disabled",
 	"yarn.scheduler.include-port-in-node-name":           "false",
 	"yarn.http.policy":                                   "HTTP_ONLY",
+	"yarn.web-proxy.address":                             noDefault,
 
 	// Submission
 	"yarn.resourcemanager.application-tag-based-placement.force-lowercase": "true",
