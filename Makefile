@@ -15,9 +15,9 @@ RUN ?= .
 TIMEOUT ?= 60m
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 
-GOLANGCI_VERSION := v2.12.2
+GOLANGCI_VERSION := v2.15.0
 GOLANGCI_LINT ?= build/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
-PYTHON_LINTERS := ruff==0.17.8 mypy==2.5.0
+PYTHON_LINTERS := ruff==0.17.9 mypy==2.5.0
 LINT_VENV := build/lint-venv
 PYTHON_FILES = $(shell find . -name '*.py' -not -path './build/*' -not -path './.*')
 

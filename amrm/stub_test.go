@@ -2,6 +2,7 @@ package amrm_test
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"testing"
@@ -55,9 +56,7 @@ func (s *stubRM) config(t testing.TB) amrm.Config {
 			return wire.AppendFinishReply(nil, wire.FinishReply{Unregistered: true}), nil
 		},
 	}
-	for name, handler := range s.methods {
-		methods[name] = handler
-	}
+	maps.Copy(methods, s.methods)
 	server := rpc.Serve(listener, rpc.ServerConfig{
 		Protocol: rpc.ProtocolScheduler, Methods: methods, Password: func([]byte) ([]byte, error) { return []byte("password"), nil },
 	})

@@ -27,7 +27,7 @@ type fleetMarks string
 
 func (m fleetMarks) pids(task string) (pids []int) {
 	text, _ := os.ReadFile(filepath.Join(string(m), task))
-	for _, word := range strings.Fields(string(text)) {
+	for word := range strings.FieldsSeq(string(text)) {
 		pid, _ := strconv.Atoi(word)
 		pids = append(pids, pid)
 	}

@@ -53,7 +53,7 @@ func (k *call) inquire(doubt error) {
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func newCall(op Op, container records.Container, q *wire.NodeRequest, refusal error) *call {
-	k := &call{Result: Result{Op: op, Container: container}, refusal: refusal}
+	k := &call{Op: op, Container: container, refusal: refusal}
 	sendsToken := op == OpStart || op == OpUpdate
 	switch {
 	case refusal != nil:

@@ -68,10 +68,8 @@ func (c *Cluster) Submit(cfg AppConfig) (*Application, error) {
 		return nil, errors.New("yarntest: submit: the cluster does not run the AM of an unmanaged application")
 	}
 	app, err := c.model.Submit(model.Submission{
-		Submission: wire.Submission{
-			ID: c.model.NewApplication().ID, Name: cfg.Name, Queue: cfg.Queue, NodeLabel: cfg.NodeLabel, Priority: cfg.Priority, Tags: cfg.Tags,
-			Resource: cfg.AMResource, MaxAttempts: clamp(cfg.MaxAttempts), KeepContainers: cfg.KeepContainers, Unmanaged: cfg.Unmanaged,
-		},
+		ID: c.model.NewApplication().ID, Name: cfg.Name, Queue: cfg.Queue, NodeLabel: cfg.NodeLabel, Priority: cfg.Priority, Tags: cfg.Tags,
+		Resource: cfg.AMResource, MaxAttempts: clamp(cfg.MaxAttempts), KeepContainers: cfg.KeepContainers, Unmanaged: cfg.Unmanaged,
 		User: cmp.Or(cfg.User, defaultUser), Context: wire.LaunchContext{ACLs: cfg.ACLs}, Direct: true, Data: &cfg,
 	})
 	if err != nil {

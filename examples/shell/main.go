@@ -38,7 +38,7 @@ type options struct {
 }
 
 func parseFlags() options {
-	o := options{job: job{launch: records.Launch{Env: map[string]string{}}}}
+	o := options{launch: records.Launch{Env: map[string]string{}}}
 	flag.IntVar(&o.count, "n", 1, "how many containers run the command")
 	flag.Int64Var(&o.size.MemoryMB, "memory", 512, "`MB` for each container")
 	vcores := flag.Int("vcores", 1, "virtual cores for each container")

@@ -96,7 +96,7 @@ func TestBadConfigurationNamesItsPlace(t *testing.T) {
 
 func TestSessionKeyTypes(t *testing.T) {
 	for list, want := range map[string][]int32{"": {18, 17, 20, 19}, "DEFAULT -aes128-cts": {18, 20, 19}, "rc4 aes-sha2": {20, 19}, "rc4-hmac des3": nil} {
-		c := config{profile: profile{relations: map[relation][]string{{"libdefaults", "", "permitted_enctypes"}: {list}}}}
+		c := config{relations: map[relation][]string{{"libdefaults", "", "permitted_enctypes"}: {list}}}
 		got, err := c.sessionTypes()
 		require.Equal(t, want, got, list)
 		require.Equal(t, want == nil, err != nil)
@@ -106,7 +106,7 @@ func TestSessionKeyTypes(t *testing.T) {
 func FuzzProfile(f *testing.F) {
 	f.Add(stockConfig)
 	f.Fuzz(func(t *testing.T, text string) {
-		c := config{profile: profile{relations: map[relation][]string{}}}
+		c := config{relations: map[relation][]string{}}
 		if err := c.parse("fuzzed", text, func(string, string) error { return nil }); err != nil {
 			require.ErrorContains(t, err, "fuzzed")
 		}

@@ -219,11 +219,11 @@ func TestABadServerNeverHangsACaller(t *testing.T) {
 			silent(c)
 		}, "speaks HTTP"},
 		"another's reply": {afterCall(func(c *serverConn) {
-			c.reply(replyHeader{requestHeader: requestHeader{id: c.last.id, clientID: []byte("other")}}, nil)
+			c.reply(replyHeader{id: c.last.id, clientID: []byte("other")}, nil)
 		}), "meant for another client"},
 		"replies to other calls": {afterCall(func(c *serverConn) {
 			for ; c.ctx.Err() == nil; time.Sleep(300 * time.Millisecond) {
-				c.reply(replyHeader{requestHeader: requestHeader{id: 999}}, nil)
+				c.reply(replyHeader{id: 999}, nil)
 			}
 		}), "no answer from a within 2m0s"},
 	} {

@@ -18,7 +18,7 @@ import (
 
 func FuzzClient(f *testing.F) {
 	saslReply := func(m saslMessage) []byte { return appendFrame(nil, saslReplyHeader().append(nil), m.append(nil)) }
-	answer := appendFrame(nil, replyHeader{requestHeader: requestHeader{id: 1}}.append(nil), []byte("body"))
+	answer := appendFrame(nil, replyHeader{id: 1}.append(nil), []byte("body"))
 	fatal := appendFrame(nil, replyHeader{requestHeader{id: idNone}, statusFatal, codeUnauthorized, "a.B", "x\n\tat y\nCaused by: c.D: z"}.append(nil))
 	digest := offer{methodToken, sasl.Digest, []byte{}, []byte("default"), sasl.NewDigestServer(allLevels).Challenge()}
 	f.Add(slices.Concat(saslReply(saslMessage{state: saslSuccess}), answer), false)

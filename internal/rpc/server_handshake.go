@@ -11,7 +11,7 @@ import (
 )
 
 func saslReplyHeader() replyHeader {
-	return replyHeader{requestHeader: requestHeader{id: idSASL, retry: noRetryCount}}
+	return replyHeader{id: idSASL, retry: noRetryCount}
 }
 
 // handshake reads the preamble, authenticates the client and takes its context.

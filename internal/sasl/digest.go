@@ -102,12 +102,10 @@ type digestClient struct {
 // NewDigestClient proves a Hadoop token to a server, and has the server prove that it knows the token too.
 func NewDigestClient(identifier, password []byte, server Server) Mechanism {
 	return &digestClient{
-		exchange: exchange{
-			user:   base64.StdEncoding.EncodeToString(identifier),
-			realm:  server.ServerID,
-			uri:    server.Protocol + "/" + server.ServerID,
-			cnonce: rand.Text(),
-		},
+		user:     base64.StdEncoding.EncodeToString(identifier),
+		realm:    server.ServerID,
+		uri:      server.Protocol + "/" + server.ServerID,
+		cnonce:   rand.Text(),
 		password: base64.StdEncoding.EncodeToString(password),
 		wanted:   server.Protection,
 	}

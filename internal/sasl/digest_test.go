@@ -33,7 +33,7 @@ func layers(t testing.TB, level Protection) (client, server Layer) {
 }
 
 func TestTheExampleInRFC2831(t *testing.T) {
-	c := &digestClient{exchange: exchange{user: "chris", uri: "imap/elwood.innosoft.com", cnonce: "OA6MHXh6VqTrRk"}, password: "secret"}
+	c := &digestClient{user: "chris", uri: "imap/elwood.innosoft.com", cnonce: "OA6MHXh6VqTrRk", password: "secret"}
 	response, _, err := c.Step([]byte(`realm="elwood.innosoft.com",nonce="OA6MG9tEQGm2hh",qop="auth",algorithm=md5-sess,charset=utf-8`))
 	require.NoError(t, err)
 	require.Contains(t, string(response), "response=d388dad90d4bbd760a152321f2143af7")

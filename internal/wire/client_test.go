@@ -41,7 +41,7 @@ func TestClientMessagesRoundTrip(t *testing.T) {
 		})
 	requireWrapped(t, wire.AppendApplicationReport, wire.Reader.ApplicationReport,
 		wire.ApplicationReport{},
-		wire.ApplicationReport{AMRMToken: token, ApplicationReport: records.ApplicationReport{
+		wire.ApplicationReport{AMRMToken: token,
 			ID: app, Attempt: attempt, User: "u", Name: "n", Type: "t", Queue: "q", Tags: []string{"a"}, Priority: 1,
 			Unmanaged: true, NodeLabel: "x", MasterNodeLabel: "y", State: records.ApplicationFinished,
 			FinalStatus: records.Failed, Diagnostics: "d", Progress: 0.5, Host: "h", RPCPort: 9, TrackingURL: "p",
@@ -50,8 +50,7 @@ func TestClientMessagesRoundTrip(t *testing.T) {
 			Usage: records.ApplicationUsage{
 				Containers: 1, ReservedContainers: 2, Used: size, Reserved: gpus, Needed: size.Times(2), QueuePercent: 3,
 				ClusterPercent: 4, Seconds: map[string]int64{"vcores": 5}, PreemptedSeconds: map[string]int64{"vcores": 6},
-			},
-		}})
+			}})
 	requireWrapped(t, wire.AppendAttemptReport, wire.Reader.AttemptReport, records.AttemptReport{}, records.AttemptReport{
 		ID: attempt, State: records.AttemptRunning, Diagnostics: "d", Master: container, Host: "h", RPCPort: 1,
 		TrackingURL: "p", OriginalTrackingURL: "o", Started: at(1), Finished: at(2),

@@ -84,7 +84,7 @@ func (h *Hadoop) Resolve(pom string) (string, error) {
 			return err
 		}
 		return run(exec.Command("mvn", "-B", "-q", "-f", filepath.Join(tmp, "pom.xml"), "-Dhadoop.release="+h.Version,
-			"org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath",
+			"org.apache.maven.plugins:maven-dependency-plugin:3.11.0:build-classpath",
 			"-DincludeScope=runtime", "-Dmdep.outputFile="+filepath.Join(tmp, "classpath")))
 	})
 	if err != nil {

@@ -41,8 +41,8 @@ func TestVersion1Opens(t *testing.T) {
 func TestLaterEntriesWin(t *testing.T) {
 	dir := t.TempDir()
 	j := open(t, dir)
-	add(t, j, Entry{Role: "r", Index: 1, Task: Task{Attempt: 1, Container: container}}, done(1), done(9))
-	add(t, j, Entry{Role: "r", Index: 9, Task: Task{Attempt: 4}})
+	add(t, j, Entry{Role: "r", Index: 1, Attempt: 1, Container: container}, done(1), done(9))
+	add(t, j, Entry{Role: "r", Index: 9, Attempt: 4})
 	for range 2 { // once from the entries, once from the checkpoint
 		r := open(t, dir).State()["r"]
 		require.True(t, r.IsDone(1))

@@ -51,11 +51,9 @@ func (m *Cluster) allocate(k *key, n *node) *container {
 	a := k.attempt
 	a.sequence++
 	c := &container{
-		Container: records.Container{
-			ID:   records.ContainerID{Attempt: a.ID, Number: m.epoch<<40 | a.sequence},
-			Node: n.ID, NodeHTTPAddress: n.webAddress,
-			Resource: k.any.size, Priority: k.priority, AllocationRequestID: k.id, ExecutionType: k.execution,
-		},
+		ID:   records.ContainerID{Attempt: a.ID, Number: m.epoch<<40 | a.sequence},
+		Node: n.ID, NodeHTTPAddress: n.webAddress,
+		Resource: k.any.size, Priority: k.priority, AllocationRequestID: k.id, ExecutionType: k.execution,
 		app: a.app, node: n, master: k.master, state: Allocated, exit: records.StatusUnset, created: time.Now(),
 	}
 	if k.request != nil {

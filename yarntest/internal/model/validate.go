@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spindle-yarn/spindle/internal/wire"
@@ -17,10 +18,8 @@ func (m *Cluster) validate(a *attempt, req wire.AllocateRequest) *records.Remote
 			}
 		}
 	}
-	for _, name := range req.Blacklist {
-		if name == wire.AnyLocation {
-			return invalidBlacklist.with("Cannot add * to the blacklist!")
-		}
+	if slices.Contains(req.Blacklist, wire.AnyLocation) {
+		return invalidBlacklist.with("Cannot add * to the blacklist!")
 	}
 	for _, id := range req.Release {
 		if id.Attempt != a.ID && !a.app.KeepContainers {
