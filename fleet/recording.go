@@ -6,7 +6,7 @@ import (
 	"path"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/spindle-yarn/spindle/appclient/filestore"
 	"github.com/spindle-yarn/spindle/fleet/internal/journal"
@@ -54,7 +54,7 @@ func (f *Fleet) persist(ctx context.Context, limit time.Duration, do func() erro
 	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, do() },
 		backoff.WithMaxElapsedTime(limit),
 		backoff.WithNotify(func(err error, _ time.Duration) { f.log.Warn("journal failed and will be tried again", "error", err) }))
-	return err
+	return backoff.LastError(err)
 }
 
 // record adds a task's present state to the next batch.

@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/spindle-yarn/spindle/conf"
 	"github.com/spindle-yarn/spindle/internal/webclient"
