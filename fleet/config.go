@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spindle-yarn/spindle/amrm"
+	"github.com/spindle-yarn/spindle/appclient"
 	"github.com/spindle-yarn/spindle/records"
 )
 
@@ -29,6 +30,11 @@ type Config struct {
 	StopTimeout time.Duration
 
 	Exclusion Exclusion
+
+	// Master, in an AM that package appclient submitted, has the fleet announce
+	// each task's starts and ends to the submitter, and remove the staged files
+	// once the RM has the outcome. The caller still closes it.
+	Master *appclient.Master
 }
 
 // Role is a number of tasks that are asked for and launched alike.
@@ -48,6 +54,10 @@ type Role struct {
 	// AfterStarted and AfterFinished name roles for which this one waits: until
 	// each of their tasks has had a process, or has succeeded.
 	AfterStarted, AfterFinished []string
+	// LastNodeWait is how long a task that runs again holds out for the node of
+	// its last run, for the sake of its address or its files, before it takes any.
+	// It does not if that node was lost or its gang restarts. It rules out MaxRunning.
+	LastNodeWait time.Duration
 
 	Retry Retry
 }
@@ -61,11 +71,14 @@ const (
 	// Service tasks run for as long as the fleet does, and any exit is a failure.
 	// A fleet with no Batch role runs until it is stopped.
 	Service
+	// Support tasks are needed but not waited for: one that exits with 0 is done,
+	// and one that has no retry left fails the fleet.
+	Support
 	// Sidecar tasks are retried like Batch tasks, but how they end decides nothing.
 	Sidecar
 )
 
-func (k Kind) String() string { return nameOf(k, "batch", "service", "sidecar") }
+func (k Kind) String() string { return nameOf(k, "batch", "service", "support", "sidecar") }
 
 // Values for [Retry.Max].
 const (
@@ -89,6 +102,9 @@ type Retry struct {
 	// failure that counts, up to MaxBackoff, and up to a fifth is added at random.
 	// Zero means 1 second, and 1 minute.
 	Backoff, MaxBackoff time.Duration
+	// CountLosses makes a failure also of a run that the cluster took away. With
+	// [NoRetries], an attempt of the AM then runs no task twice on that account.
+	CountLosses bool
 }
 
 // Gang is a set of roles of which no task starts until all have containers.
@@ -107,6 +123,9 @@ type Gang struct {
 	// member, unless the cluster took a member's container away. Without it,
 	// members are replaced one by one.
 	RestartTogether bool
+	// ReplacedAlone names roles whose members are replaced one by one in spite
+	// of RestartTogether. They still restart when the others do.
+	ReplacedAlone []string
 }
 
 // Exclusion says when the fleet stops using a node. No more than half of the

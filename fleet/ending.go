@@ -89,12 +89,13 @@ func (f *Fleet) finish() error {
 	}
 	e, j := f.ending, f.journal
 	f.mu.Unlock()
+	f.announce()
 
 	// A job that ran to its end waits out an RM failover; one that was cancelled does not.
 	ctx, cancel := context.WithCancel(f.ctx)
 	defer cancel()
 	defer context.AfterFunc(f.caller, func() { f.later(f.cfg.StopTimeout, cancel) })()
-	if err := f.rm.Finish(ctx, e.status, e.diagnostics); err != nil {
+	if err := f.cfg.finish(ctx, f.rm, e.status, e.diagnostics); err != nil {
 		return errors.Join(e.err, err)
 	}
 	if j != nil {

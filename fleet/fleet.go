@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spindle-yarn/spindle/amrm"
+	"github.com/spindle-yarn/spindle/appclient"
 	"github.com/spindle-yarn/spindle/appclient/filestore"
 	"github.com/spindle-yarn/spindle/fleet/internal/journal"
 	"github.com/spindle-yarn/spindle/nmclient"
@@ -47,6 +48,7 @@ type Fleet struct {
 	pending     batch
 	storing     bool
 	subscribers []*subscriber
+	news        []appclient.Task // not yet announced
 	ending      *ending
 	abandoned   error // why this attempt ends without an outcome
 	began, over bool
@@ -62,7 +64,7 @@ func Run(ctx context.Context, am amrm.Config, cfg Config) error {
 	defer rm.Close()
 	f, err := New(rm, cfg)
 	if err != nil { // another attempt would do no better
-		return errors.Join(err, rm.Finish(ctx, records.Failed, err.Error()))
+		return errors.Join(err, cfg.finish(ctx, rm, records.Failed, err.Error()))
 	}
 	return f.Run(ctx)
 }
@@ -142,6 +144,7 @@ func (f *Fleet) loop() error {
 		launchable, abandoned := f.launchable, f.abandoned
 		f.launchable = nil
 		f.mu.Unlock()
+		f.announce()
 		if finished || abandoned != nil {
 			return abandoned
 		}

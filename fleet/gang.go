@@ -150,9 +150,28 @@ func (f *Fleet) rest(g *gang, pause time.Duration) {
 // breakGang restarts u's gang if u's outcome calls for that.
 func (f *Fleet) breakGang(u *run) {
 	g := u.role.gang
-	if g != nil && g.started && u.role.Kind != Sidecar && u.outcome.blame >= onCluster {
+	if g != nil && g.started && !u.role.alone && u.outcome.blame >= onCluster {
 		f.restart(g, u, "its gang restarts because "+f.view(u.role.Name, u.index, u.task()).String()+" ended")
 	}
+}
+
+// Restart stops and restarts the gang of the named role, at no cost in retries.
+// The gang must have [Gang.RestartTogether]. If it has not started, or is
+// restarting already, nothing happens. The reason becomes each [Task.Reason].
+func (f *Fleet) Restart(role, reason string) error {
+	r := f.byName[role]
+	if r == nil || r.gang == nil || !r.gang.RestartTogether {
+		return fmt.Errorf("fleet: there is no role %q in a gang that restarts together", role)
+	}
+	err := ErrEnded
+	f.locked(func() {
+		if f.ending == nil {
+			if err = nil; r.gang.started {
+				f.restart(r.gang, nil, reason)
+			}
+		}
+	})
+	return err
 }
 
 // restart stops all members of a gang that restarts together.
@@ -188,7 +207,7 @@ func (f *Fleet) regroup(g *gang) {
 	if g.setbacks++; time.Since(g.began) >= steadyRun {
 		g.setbacks = 0
 	}
-	if o := u.outcome; !o.hopeless && (c.excused || o.blame != onTask && !o.persists(g.setbacks)) {
+	if o := u.outcome; !o.hopeless && (c.excused && !u.role.Retry.CountLosses || o.blame != onTask && !o.persists(g.setbacks)) {
 		f.rest(g, u.role.Retry.pause(g.setbacks-1))
 		return
 	}

@@ -58,11 +58,16 @@ func (f *Fleet) judgeNode(u *run) {
 	}
 }
 
-func (f *Fleet) exclude(id records.NodeID) {
-	name := id.Host
+// schedulerName is what asks and the blacklist call a node.
+func (f *Fleet) schedulerName(id records.NodeID) string {
 	if f.rm.Config().Conf.Bool("yarn.scheduler.include-port-in-node-name") {
-		name = id.String()
+		return id.String()
 	}
+	return id.Host
+}
+
+func (f *Fleet) exclude(id records.NodeID) {
+	name := f.schedulerName(id)
 	if slices.ContainsFunc(f.excluded, func(e exclusion) bool { return e.name == name }) || f.rm.Blacklist(name) != nil {
 		return
 	}

@@ -106,6 +106,9 @@ func (f *Fleet) end(u *run, o outcome) {
 	}
 	first := u.outcome == nil
 	if first {
+		if o.blame == onCluster && u.committed && u.role.Retry.CountLosses {
+			o.blame = onTask
+		}
 		u.outcome = &o
 		if u.role != nil {
 			f.judgeNode(u)

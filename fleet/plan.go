@@ -28,7 +28,7 @@ func (f *Fleet) plan() error {
 			return fmt.Errorf("role %q: %w", declared.Name, err)
 		}
 	}
-	if !slices.ContainsFunc(f.roles, func(r *role) bool { return r.Kind != Sidecar }) {
+	if !slices.ContainsFunc(f.roles, func(r *role) bool { return r.Kind == Batch || r.Kind == Service }) {
 		return errors.New("no role is a Batch or a Service")
 	}
 	for _, declared := range f.cfg.Gangs {
@@ -73,11 +73,13 @@ func (f *Fleet) planRole(declared Role) error {
 		return errors.New("the Request has a Count or Value: set the role's Count instead")
 	case declared.MaxRunning < 0 || retry.MaxInRole < 0 || retry.Window < 0 || retry.Backoff < 0 || retry.MaxBackoff < 0:
 		return errors.New("MaxRunning or a retry setting is negative")
+	case declared.LastNodeWait < 0 || declared.LastNodeWait > 0 && declared.MaxRunning > 0:
+		return errors.New("LastNodeWait is negative, or set along with MaxRunning")
 	}
 	if err := cmp.Or(checkCount(declared.Count), f.rm.Check(declared.Request)); err != nil {
 		return err
 	}
-	r := &role{Role: declared}
+	r := &role{Role: declared, returning: map[int]*homeward{}}
 	r.Retry = retry.withDefaults(r.Kind)
 	r.Request.Hosts, r.Request.Racks, r.Request.Tags = slices.Clone(r.Request.Hosts), slices.Clone(r.Request.Racks), slices.Clone(r.Request.Tags)
 	r.Request.Value, r.Count = r, 0
@@ -102,6 +104,11 @@ func (f *Fleet) planGang(declared Gang) (err error) {
 	if g.roles, err = f.lookUp(g.Roles); err != nil {
 		return err
 	}
+	for _, name := range g.ReplacedAlone {
+		if !slices.Contains(g.Roles, name) {
+			return fmt.Errorf("role %q is to be replaced alone, but is no member", name)
+		}
+	}
 	for _, r := range g.roles {
 		if r.gang != nil {
 			return fmt.Errorf("role %q is in a gang already", r.Name)
@@ -109,7 +116,7 @@ func (f *Fleet) planGang(declared Gang) (err error) {
 		if r.MaxRunning > 0 {
 			return fmt.Errorf("role %q has a MaxRunning, but a gang runs all at once", r.Name)
 		}
-		r.gang = g
+		r.gang, r.alone = g, r.Kind == Sidecar || slices.Contains(g.ReplacedAlone, r.Name)
 	}
 	f.gangs = append(f.gangs, g)
 	return nil

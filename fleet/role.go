@@ -15,6 +15,7 @@ type role struct {
 	gang                        *gang
 	afterStarted, afterFinished []*role
 	awaited                     bool // another role waits for this one to start
+	alone                       bool // the end of one of its tasks does not restart its gang
 	scaled                      bool // by this attempt of the AM, which overrides the journal
 
 	tasks           []task
@@ -23,6 +24,8 @@ type role struct {
 
 	again []int // Waiting tasks that go first; some may have moved on
 	fresh int   // no other task before this index is Waiting
+
+	returning map[int]*homeward // Waiting tasks that have an ask of their own
 
 	ask      *amrm.Ask
 	total    int       // what ask was last sized to
@@ -76,12 +79,16 @@ func (r *role) tally(i, sign int) {
 // set moves a task to a state and tells the subscribers.
 func (f *Fleet) set(r *role, i int, state State) {
 	t := &r.tasks[i]
+	r.forgoLastNode(i)
 	r.tally(i, -1)
 	t.state, t.since = state, time.Now().UnixNano()
 	t.begun = t.begun || state == Running || state == Succeeded || state == Failed
 	r.tally(i, 1)
 	if len(f.subscribers) > 0 {
 		f.publish(TaskChanged{f.view(r.Name, i, t)})
+	}
+	if f.cfg.Master != nil {
+		f.noteNews(f.view(r.Name, i, t))
 	}
 }
 
@@ -101,6 +108,7 @@ func (f *Fleet) requeue(r *role, i int, pause time.Duration) {
 	default:
 		f.set(r, i, Waiting)
 		r.again = append(r.again, i)
+		f.awaitLastNode(r, i)
 	}
 }
 
@@ -131,11 +139,11 @@ func (f *Fleet) resize(r *role, count int) {
 func (r *role) nextWaiting() int {
 	for len(r.again) > 0 {
 		i := r.again[0]
-		if r.again = r.again[1:]; r.tasks[i].state == Waiting {
+		if r.again = r.again[1:]; r.takesAnyNode(i) {
 			return i
 		}
 	}
-	for r.tasks[r.fresh].state != Waiting {
+	for !r.takesAnyNode(r.fresh) {
 		r.fresh++
 	}
 	return r.fresh
@@ -165,7 +173,7 @@ func (f *Fleet) wanted(r *role) int {
 	case r.MaxRunning > 0:
 		return max(min(r.states[Waiting], r.MaxRunning-r.live()), 0)
 	}
-	return r.states[Waiting]
+	return r.states[Waiting] - len(r.returning)
 }
 
 // restate sizes the role's one ask. Stating a total, not a difference, stays
@@ -197,7 +205,7 @@ func (f *Fleet) restate(r *role) {
 
 // refuse fails the tasks that wait for containers which the RM will never grant.
 func (f *Fleet) refuse(r *role, err error) {
-	for f.ending == nil && r.states[Waiting] > 0 {
+	for f.ending == nil && r.states[Waiting] > len(r.returning) {
 		i := r.nextWaiting()
 		f.remember(r, i, failed(err))
 		f.giveUp(r, i, err)

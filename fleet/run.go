@@ -39,6 +39,10 @@ func (f *Fleet) bind(r *role, i int, c records.Container, state State) *run {
 }
 
 func (f *Fleet) onAllocated(ev amrm.Allocated) {
+	if h, ok := ev.Value().(*homeward); ok && h.role.returning[h.index] == h && f.ending == nil {
+		f.hold(h.role, h.index, ev)
+		return
+	}
 	r, ours := ev.Value().(*role)
 	if ours {
 		r.answered, r.starved = r.answered+1, time.Time{}
@@ -47,7 +51,10 @@ func (f *Fleet) onAllocated(ev amrm.Allocated) {
 		f.unneeded = append(f.unneeded, ev.Container.ID)
 		return
 	}
-	i := r.nextWaiting()
+	f.hold(r, r.nextWaiting(), ev)
+}
+
+func (f *Fleet) hold(r *role, i int, ev amrm.Allocated) {
 	r.tasks[i].adopted = false
 	u := f.bind(r, i, ev.Container, Allocated)
 	u.expiry = ev.Expiry()
