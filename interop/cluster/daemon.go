@@ -76,6 +76,7 @@ func (d *Daemon) Freeze(t testing.TB) (thaw func()) {
 	check(t, p.Signal(syscall.SIGSTOP))
 	thaw = func() { _ = p.Signal(syscall.SIGCONT) } // it may have been killed since
 	t.Cleanup(thaw)
+	check(t, poll(t.Context(), p.stopped)) // on a busy machine, the signal takes a while to reach every thread
 	return thaw
 }
 

@@ -12,6 +12,7 @@
 // share it. No daemon or container outlives the process that started it,
 // however that process ends.
 //
-// HADOOP_VERSION picks the release and JAVA_HOME the JDK. What is worked out
-// once for a release is kept under spindle/ in the user's cache directory.
+// HADOOP_VERSION picks the release and JAVA_HOME the JDK; releases before 3.4.3
+// need JDK 17. What is worked out once for a release is kept under spindle/ in
+// the user's cache directory.
 package cluster

@@ -38,14 +38,14 @@ func Version() string {
 	return cmp.Or(os.Getenv("HADOOP_VERSION"), defaultVersion)
 }
 
-// AtLeast reports whether the release under test is major.minor or later.
-func AtLeast(major, minor int) bool {
+// AtLeast reports whether the release under test is the given one or later.
+func AtLeast(release ...int) bool {
 	var have []int
 	for part := range strings.SplitSeq(Version(), ".") {
 		n, _ := strconv.Atoi(part) // a suffix such as "0-RC1" counts as 0
 		have = append(have, n)
 	}
-	return slices.Compare(have, []int{major, minor}) >= 0
+	return slices.Compare(have, release) >= 0
 }
 
 // Install returns the release under test, which Maven fetches the first time.
@@ -58,6 +58,9 @@ var installOnce = sync.OnceValues(func() (*Hadoop, error) {
 		return nil, err
 	}
 	if h.JavaHome, err = javaHome(); err != nil {
+		return nil, err
+	}
+	if err := h.checkJDK(); err != nil {
 		return nil, err
 	}
 	h.cache = filepath.Join(base, "hadoop-"+h.Version+"-"+digest(h.JavaHome, asset("pom.xml")))
@@ -104,6 +107,17 @@ func javaHome() (string, error) {
 	}
 	javac, err = filepath.EvalSymlinks(javac)
 	return filepath.Dir(filepath.Dir(javac)), err
+}
+
+// checkJDK refuses a JDK whose Subject.getSubject throws, if the release still calls that.
+func (h *Hadoop) checkJDK() error {
+	release, _ := os.ReadFile(filepath.Join(h.JavaHome, "release")) // some builds of JDK 8 have none
+	_, version, _ := strings.Cut(string(release), `JAVA_VERSION="`)
+	var jdk int
+	if _, _ = fmt.Sscanf(version, "%d", &jdk); jdk >= 23 && !AtLeast(3, 4, 3) {
+		return fmt.Errorf("cluster: Hadoop %s does not run on JDK %d; set JAVA_HOME to a JDK 17", h.Version, jdk)
+	}
+	return nil
 }
 
 func (h *Hadoop) tool(name string) string { return filepath.Join(h.JavaHome, "bin", name) }

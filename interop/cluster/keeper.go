@@ -64,16 +64,21 @@ func keep(argv []string) error {
 }
 
 func killChildren() {
-	self := []byte(strconv.Itoa(os.Getpid()))
+	self := os.Getpid()
 	stats, _ := filepath.Glob("/proc/[0-9]*/stat")
 	for _, path := range stats {
-		stat, _ := os.ReadFile(path) // "pid (name) state parent …", or nothing if it has ended
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		if len(fields) > 1 && bytes.Equal(fields[1], self) {
+		if _, parent := readStat(path); parent == self {
 			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 	}
+}
+
+// readStat reads "pid (name) state parent …". It gives zeros for a process that has ended.
+func readStat(path string) (state string, parent int) {
+	stat, _ := os.ReadFile(path)
+	_, _ = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent)
+	return state, parent
 }
 
 // A process is a program under a keeper.
@@ -123,6 +128,17 @@ func (p *process) running() bool {
 	default:
 		return true
 	}
+}
+
+// stopped returns errNotYet until every thread of the program is suspended.
+func (p *process) stopped() error {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.Pid))
+	for _, path := range threads {
+		if state, _ := readStat(path); state != "T" && state != "" {
+			return errNotYet
+		}
+	}
+	return nil
 }
 
 // destroy kills the program and all its descendants, and waits for them.
