@@ -31,14 +31,17 @@ type call struct {
 	uncertain bool // a copy may have run
 	// doubt is set on an uncertain start that is not to be sent again. The call
 	// asks for the container's status instead, and fails so if there is none.
-	doubt      error
+	doubt error
+	// signal is the request of a signal that waits for its container's process.
+	// Until there is one, the call asks for the container's status instead.
+	signal     []byte
 	batchLimit int // set while a failed batch is being halved
 	postponed  int
 }
 
 // sends is the kind of request that k goes out in next.
 func (k *call) sends() Op {
-	if k.doubt != nil {
+	if k.doubt != nil || k.signal != nil {
 		return OpStatus
 	}
 	return k.Op
@@ -46,8 +49,21 @@ func (k *call) sends() Op {
 
 // inquire turns k, an uncertain start, into a question about its container.
 func (k *call) inquire(doubt error) {
-	k.doubt, k.batchLimit = doubt, 0
-	k.body = wire.AppendNodeRequest(nil, wire.NodeStatus, &wire.NodeRequest{ID: k.Container.ID})
+	k.doubt, k.batchLimit, k.body = doubt, 0, k.statusRequest()
+}
+
+func (k *call) statusRequest() []byte {
+	return wire.AppendNodeRequest(nil, wire.NodeStatus, &wire.NodeRequest{ID: k.Container.ID})
+}
+
+// awaitsStop reports whether a stop of k's container is queued behind it.
+func (k *call) awaitsStop() bool {
+	for later := k.after; later != nil; later = later.after {
+		if later.Op == OpStop && !later.abandoned {
+			return true
+		}
+	}
+	return false
 }
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -82,9 +98,12 @@ func (c *Client) launchCall(op Op, container records.Container, l records.Launch
 	q := wire.NodeRequest{AutoCommit: op == OpReinitialize}
 	l.ACLs = cmp.Or(l.ACLs, c.cfg.ACLs)
 	var err error
-	if op != OpStart && len(l.Tokens)+len(l.Secrets) > 0 {
+	switch {
+	case op != OpStart && len(l.Tokens)+len(l.Secrets) > 0:
 		err = fmt.Errorf("%w: a node does not change the Tokens or Secrets of a running container", records.ErrInvalidLaunch)
-	} else {
+	case l.Retry.Window > 0 && wire.PredatesRetryWindows(container.Token):
+		err = fmt.Errorf("%w: a Retry.Window needs Hadoop 3.1: %w", records.ErrInvalidLaunch, records.ErrUnsupported)
+	default:
 		q.Context, err = launch.Encode(l, c.cfg.Credentials)
 	}
 	return newCall(op, container, &q, err)
@@ -95,7 +114,9 @@ func signalCall(container records.Container, signal records.Signal) *call {
 	if signal < records.SignalQuit || signal > records.SignalKill {
 		err = fmt.Errorf("YARN has no signal %d", signal)
 	}
-	return newCall(OpSignal, container, &wire.NodeRequest{Signal: signal}, err)
+	k := newCall(OpSignal, container, &wire.NodeRequest{Signal: signal}, err)
+	k.signal, k.body = k.body, k.statusRequest()
+	return k
 }
 
 func localizeCall(container records.Container, files map[string]records.LocalResource) *call {

@@ -51,6 +51,7 @@ type Client struct {
 	cfg     Config
 	cfgErr  error
 	rpc     rpc.Config
+	pace    rpc.Retry
 	running sync.WaitGroup
 	closing chan struct{}
 	once    sync.Once
@@ -94,11 +95,11 @@ func New(cfg Config) *Client {
 		cfg.Credentials = new(security.Credentials) // which, unlike nil, remembers its encoding
 	}
 	if cfg.Dial == nil {
-		cfg.Dial = new(net.Dialer).DialContext
+		cfg.Dial = rpc.DialTCP
 	}
 	c.cfg = cfg
 	// Retries are made here, between turns on a connection, rather than in rpc.
-	c.rpc.Retry, c.rpc.Dial = rpc.Retry{}, c.dial
+	c.pace, c.rpc.Retry, c.rpc.Dial = c.rpc.Retry, rpc.Retry{}, c.dial
 	return c
 }
 

@@ -5,7 +5,10 @@
 //	defer nm.Close()
 //	for {
 //		select {
-//		case ev := <-rm.Events():
+//		case ev, ok := <-rm.Events():
+//			if !ok {
+//				return rm.Err()
+//			}
 //			if ev, ok := ev.(amrm.Allocated); ok {
 //				nm.StartAsync(ev.Container, records.Launch{Args: argv})
 //			}
@@ -29,6 +32,10 @@
 // Calls on one container take effect in the order in which they were made,
 // whatever their form, so a stop never overtakes a start. Calls to one node
 // share a connection and, where YARN allows, a request.
+//
+// A call that needs the container's process, such as Signal or Restart, waits
+// while the container is being launched, for [Config.RetryFor] at most. It fails
+// rather than keep a later stop waiting.
 //
 // # Faults
 //

@@ -3,7 +3,6 @@ package nmclient
 import (
 	"bytes"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/spindle-yarn/spindle/records"
@@ -145,7 +144,7 @@ func (c *Client) backOff(n *node, began time.Time, cause error) {
 			}
 		}
 	}
-	n.pause = c.after(delay(n.failures), func() {
+	n.pause = c.after(c.pace.Delay(n.failures-1), func() {
 		n.pause = nil
 		c.attend(n)
 	})
@@ -153,12 +152,6 @@ func (c *Client) backOff(n *node, began time.Time, cause error) {
 
 func (c *Client) outOfTime(since time.Time) bool {
 	return c.cfg.RetryFor >= 0 && time.Since(since) >= c.cfg.RetryFor
-}
-
-// delay doubles with each failure, from about 50 ms to about 3 s.
-func delay(failures int) time.Duration {
-	d := 50 * time.Millisecond << min(failures-1, 6)
-	return d*3/4 + rand.N(d/2)
 }
 
 // after runs f under c.mu once d has passed, unless the client has been closed.

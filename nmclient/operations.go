@@ -41,7 +41,8 @@ func (c *Client) StatusAsync(container records.Container) { c.submit(plainCall(O
 
 // Update gives the node the new size or execution type of a container, as
 // amrm's Updated event carries it. It succeeds if the node already has that
-// version, as when the RM passed it on by itself.
+// version, as when the RM passed it on by itself. If the node refuses the new
+// token, the error is [records.ErrInvalidContainer].
 func (c *Client) Update(ctx context.Context, container records.Container) error {
 	return c.wait(ctx, plainCall(OpUpdate, container)).Err
 }
@@ -49,9 +50,8 @@ func (c *Client) Update(ctx context.Context, container records.Container) error 
 // UpdateAsync is [Client.Update] with its outcome on Results.
 func (c *Client) UpdateAsync(container records.Container) { c.submit(plainCall(OpUpdate, container)) }
 
-// Signal has the node send a signal to the container's processes. A node does
-// not say whether there were any: the call succeeds, to no effect, for a
-// container that is unknown or not yet launched.
+// Signal has the node send a signal to the container's processes, once it has
+// launched them. If the container has ended, the error is [ErrUnknownContainer].
 func (c *Client) Signal(ctx context.Context, container records.Container, signal records.Signal) error {
 	return c.wait(ctx, signalCall(container, signal)).Err
 }
@@ -65,8 +65,7 @@ func (c *Client) SignalAsync(container records.Container, signal records.Signal)
 // directory; [Client.Localizations] tells when it has. A node links them only
 // into directories that exist.
 //
-// Localize, Reinitialize, Upgrade, Restart, Rollback and Commit wait while the
-// container is being launched or relaunched. Nodes refuse them for
+// Nodes refuse Localize, Reinitialize, Upgrade, Restart, Rollback and Commit for
 // opportunistic containers.
 func (c *Client) Localize(ctx context.Context, container records.Container, files map[string]records.LocalResource) error {
 	return c.wait(ctx, localizeCall(container, files)).Err
@@ -78,6 +77,7 @@ func (c *Client) LocalizeAsync(container records.Container, files map[string]rec
 }
 
 // Localizations reports the node's progress with each of a container's files.
+// On Hadoop 2.10 the error is [records.ErrUnsupported].
 func (c *Client) Localizations(ctx context.Context, container records.Container) ([]records.Localization, error) {
 	res := c.wait(ctx, plainCall(OpLocalizations, container))
 	return res.Localizations, res.Err

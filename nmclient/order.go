@@ -99,7 +99,7 @@ func (c *Client) report(k *call, err error) {
 }
 
 func (k *call) failure(err error) *Error {
-	reads := k.Op == OpStatus || k.Op == OpLocalizations
+	reads := k.Op == OpStatus || k.Op == OpLocalizations || k.signal != nil
 	return &Error{
 		Op: k.Op, Container: k.Container.ID, Node: k.Container.Node, Err: err,
 		uncertain: (k.uncertain || k.inFlight) && !reads,

@@ -185,3 +185,43 @@ func TestStopAllGathersItsFailures(t *testing.T) {
 		require.ErrorIs(t, all, records.ErrUnreachable)
 	})
 }
+
+func TestASignalWaitsForItsContainersProcess(t *testing.T) {
+	withStub(t, nmclient.Config{}, func(t *testing.T, s *stub) {
+		c := s.grant("a")
+		require.ErrorIs(t, s.Signal(t.Context(), c, records.SignalKill), nmclient.ErrUnknownContainer)
+		s.subState, s.after = records.SubStateScheduled, failOnce(wire.NodeStatus, rpc.ErrDisconnect)
+		require.NoError(t, s.start(t, c))
+		err := s.Signal(shortly(t), c, records.SignalKill)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.NotErrorIs(t, err, nmclient.ErrUncertain)
+
+		s.SignalAsync(c, records.SignalKill)
+		time.Sleep(time.Minute)
+		require.Empty(t, s.seen(wire.NodeSignal))
+		s.change(func() { s.subState = records.SubStateRunning })
+		require.NoError(t, (<-s.Results()).Err)
+		require.Len(t, s.seen(wire.NodeSignal), 1)
+	})
+}
+
+func TestCallsThatAwaitALaunchGiveWayToAStop(t *testing.T) {
+	withStub(t, nmclient.Config{}, func(t *testing.T, s *stub) {
+		s.subState = records.SubStateScheduled
+		s.before = func(_ context.Context, q request) error {
+			if q.method == wire.NodeRestart {
+				return yarnException("Current state is [LOCALIZING, isReInitializing=false]. Container Execution Type is [GUARANTEED].")
+			}
+			return nil
+		}
+		c := s.grant("a")
+		require.NoError(t, s.start(t, c))
+		s.SignalAsync(c, records.SignalTerminate)
+		s.RestartAsync(c)
+		time.Sleep(10 * time.Second)
+		require.NoError(t, s.Stop(shortly(t), c))
+		for range 2 {
+			require.ErrorContains(t, (<-s.Results()).Err, "gave way to a stop")
+		}
+	})
+}

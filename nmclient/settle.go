@@ -3,6 +3,7 @@ package nmclient
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -47,6 +48,8 @@ func (c *Client) settleReply(s *session, batch []*call, reply wire.NodeReply) {
 			c.finish(k, errUnmentioned)
 		case o.Err != nil:
 			c.settleRefusal(k, o.Err)
+		case k.signal != nil:
+			c.settleProbe(k, o.Status)
 		default:
 			if k.Localizations = o.Localizations; k.Op == OpStatus {
 				k.Status = *o.Status
@@ -57,6 +60,25 @@ func (c *Client) settleReply(s *session, batch []*call, reply wire.NodeReply) {
 	}
 	if proven {
 		c.proven[s.node.id] = s.token
+	}
+}
+
+var (
+	errEnded      = because(ErrUnknownContainer, errors.New("it has ended"))
+	errUnlaunched = errors.New("the container has no process yet")
+)
+
+// settleProbe lets a signal go once its container has a process. A node drops one
+// that comes sooner, and may then never launch the container (ContainerLaunch.signalContainer).
+func (c *Client) settleProbe(k *call, status *records.ContainerStatus) {
+	switch {
+	case status.State == records.ContainerComplete:
+		c.finish(k, errEnded)
+	case status.SubState == records.SubStateScheduled:
+		c.awaitLaunch(k, errUnlaunched)
+	default:
+		k.body, k.signal, k.uncertain = k.signal, nil, false
+		c.offer(k)
 	}
 }
 
@@ -122,7 +144,7 @@ func (c *Client) settleSilence(s *session, batch []*call, began time.Time, err e
 		err = because(records.ErrUnreachable, err)
 	}
 	for _, k := range batch {
-		if k.uncertain && ops[k.Op].once {
+		if k.uncertain && ops[k.sends()].once {
 			c.finish(k, err)
 		} else {
 			c.retry(k)
@@ -208,13 +230,21 @@ var (
 		`(?s)state is \[(NEW|LOCALIZING|SCHEDULED|RELAUNCHING|REINITIALIZING\w*|RUNNING), .*\[GUARANTEED]`)
 )
 
+// ContainerManagerImpl files the refusal of an update's token under no container, and then trips over that.
+const classNullPointer = "java.lang.NullPointerException"
+
+var errUpdateToken = because(records.ErrInvalidContainer,
+	errors.New("the node refuses its token, as it does one that has expired or predates an RM restart"))
+
 // settleRefusal deals with a node's refusal of one call.
 func (c *Client) settleRefusal(k *call, refusal *records.RemoteError) {
 	says := func(words string) bool { return strings.Contains(refusal.Message, words) }
 	versions := saysVersions.FindStringSubmatch(refusal.Message)
 	switch {
-	case errors.Is(refusal, records.ErrNotReady) || says(saysIncreasing) || saysLaunching.MatchString(refusal.Message):
+	case errors.Is(refusal, records.ErrNotReady) || says(saysIncreasing):
 		c.postpone(k, refusal)
+	case saysLaunching.MatchString(refusal.Message):
+		c.awaitLaunch(k, refusal)
 
 	case k.doubt != nil && says(saysEnded),
 		k.uncertain && (says(saysRelaunch) || says(saysRunning) || says(saysUncommitted)),
@@ -230,6 +260,8 @@ func (c *Client) settleRefusal(k *call, refusal *records.RemoteError) {
 		c.finish(k, because(ErrUnknownContainer, refusal))
 	case says(saysExpired):
 		c.fail(k, because(ErrTokenExpired, refusal))
+	case k.Op == OpUpdate && refusal.Class == classNullPointer:
+		c.finish(k, because(errUpdateToken, refusal))
 	case errors.Is(refusal, records.ErrInvalidAuxService):
 		c.fail(k, because(records.ErrInvalidLaunch, refusal))
 	default:
@@ -247,11 +279,20 @@ func (c *Client) fail(k *call, err error) {
 	c.finish(k, err)
 }
 
+// awaitLaunch postpones k, unless that would keep a stop waiting too.
+func (c *Client) awaitLaunch(k *call, refusal error) {
+	if k.awaitsStop() {
+		c.finish(k, fmt.Errorf("gave way to a stop: %w", refusal))
+		return
+	}
+	c.postpone(k, refusal)
+}
+
 // postpone tries k again later, without holding up its node's other containers.
 func (c *Client) postpone(k *call, refusal error) {
 	if k.postponed++; k.postponed > 1 && c.outOfTime(k.made) {
 		c.finish(k, refusal)
 		return
 	}
-	c.after(delay(min(k.postponed, 4)), func() { c.retry(k) })
+	c.after(c.pace.Delay(min(k.postponed-1, 2)), func() { c.retry(k) })
 }

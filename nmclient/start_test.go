@@ -1,6 +1,7 @@
 package nmclient_test
 
 import (
+	"bytes"
 	"context"
 	"strings"
 	"testing"
@@ -249,5 +250,38 @@ func TestLogURLFollowsTheClustersPolicy(t *testing.T) {
 		require.Empty(t, s.LogURL(c))
 		c.NodeHTTPAddress = "a:8044"
 		require.Contains(t, s.LogURL(c), "https://a:8044/node/containerlogs/"+c.ID.String())
+	})
+}
+
+func TestARetryWindowIsRefusedWhereTheNodeWouldIgnoreIt(t *testing.T) {
+	withStub(t, nmclient.Config{}, func(t *testing.T, s *stub) {
+		l := records.Launch{Shell: "x", Retry: records.Retry{Max: 1, Window: time.Minute}}
+		_, err := s.Start(t.Context(), s.grant("a"), l)
+		require.NoError(t, err)
+		old := s.grant("a")
+		old.Token.Identifier = bytes.TrimSuffix(old.Token.Identifier, wire.AppendInt(nil, 15, 0))
+		_, err = s.Start(t.Context(), old, l)
+		require.ErrorIs(t, err, records.ErrUnsupported)
+		require.ErrorIs(t, err, records.ErrInvalidLaunch)
+		require.NoError(t, s.start(t, old))
+	})
+}
+
+func TestAnUpdateWhoseTokenIsRefusedSaysSo(t *testing.T) {
+	withStub(t, nmclient.Config{}, func(t *testing.T, s *stub) {
+		c := s.grant("a")
+		require.NoError(t, s.start(t, c))
+		c.Token.Password = records.NewSecret([]byte("stale"))
+		require.ErrorIs(t, s.Update(t.Context(), c), records.ErrInvalidContainer)
+	})
+}
+
+func TestTheClustersRetryIntervalIsHonoured(t *testing.T) {
+	settings := conf.New(map[string]string{"yarn.client.nodemanager-connect.retry-interval-ms": "200"})
+	withStub(t, nmclient.Config{Conf: settings}, func(t *testing.T, s *stub) {
+		s.down["a"] = true
+		s.StartAsync(s.grant("a"), work)
+		time.Sleep(time.Minute)
+		require.InDelta(t, 350, s.Stats().Dials, 50)
 	})
 }

@@ -43,6 +43,7 @@ type stub struct {
 	badKeys  map[string]bool // NM tokens that are refused
 	runs     map[records.ContainerID]int
 	known    map[records.ContainerID]bool
+	subState records.ContainerSubState // of every container
 	requests []request
 	open     int
 	mostOpen int
@@ -93,6 +94,7 @@ func newContainer(node records.NodeID, number int64) records.Container {
 	id := records.ContainerID{Attempt: records.AttemptID{Application: app, Number: 1}, Number: number}
 	identifier := wire.AppendBytes(wire.AppendMessage(nil, 1, wire.AppendContainerID, id), 2, node.String())
 	identifier = wire.AppendInt(identifier, 5, time.Now().Add(10*time.Minute).UnixMilli())
+	identifier = wire.AppendInt(identifier, 15, 0)
 	return records.Container{ID: id, Node: node, Token: records.Token{
 		Kind: records.ContainerTokenKind, Identifier: identifier, Password: records.NewSecret([]byte("password")),
 	}}
@@ -202,10 +204,12 @@ func (s *stub) apply(q request) (reply wire.NodeReply, err error) {
 		if !e.Token.IsZero() {
 			e.ID = containerOf(e.Token.Identifier)
 		}
-		o := wire.NodeOutcome{ID: e.ID, Status: &records.ContainerStatus{ID: e.ID, State: records.ContainerRunning}}
+		o := wire.NodeOutcome{ID: e.ID, Status: &records.ContainerStatus{ID: e.ID, State: records.ContainerRunning, SubState: s.subState}}
 		switch start := q.method == wire.NodeStart; {
 		case start && e.Token.Password.Reveal() != "password":
 			return reply, &records.RemoteError{Class: "org.apache.hadoop.security.token.SecretManager$InvalidToken"}
+		case q.method == wire.NodeUpdate && e.Token.Password.Reveal() != "password":
+			return reply, &records.RemoteError{Class: "java.lang.NullPointerException"}
 		case start && s.known[e.ID]:
 			o.Err = yarnException("Unauthorized request to start container.\n Attempt to relaunch the same container with id %s.", e.ID)
 		case start:

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-
-	"google.golang.org/protobuf/proto"
 )
 
 // headerAllowance is room for the headers in a request's frame.
@@ -73,23 +71,6 @@ func NewClient(cfg Config) *Client {
 func (c *Client) Call(ctx context.Context, method string, request []byte) ([]byte, error) {
 	reply, err := c.Do(ctx, Request{Method: method, Body: request})
 	return reply.Body, err
-}
-
-// Invoke is [Client.Call] for generated messages.
-func (c *Client) Invoke(ctx context.Context, method string, request, reply proto.Message) error {
-	body, err := proto.Marshal(request)
-	if err != nil {
-		return &Error{Method: method, Addresses: c.cfg.Addresses, Err: fmt.Errorf("encoding the request: %w", err)}
-	}
-	r, err := c.Do(ctx, Request{Method: method, Body: body})
-	if err != nil {
-		return err
-	}
-	defer r.Free()
-	if err := proto.Unmarshal(r.Body, reply); err != nil {
-		return &Error{Method: method, Addresses: c.cfg.Addresses, MayHaveRun: true, Err: fmt.Errorf("decoding the reply: %w", err)}
-	}
-	return nil
 }
 
 // Do makes a call. It tries again, byte for byte and within [Config.Retry], after a

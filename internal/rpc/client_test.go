@@ -16,7 +16,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/spindle-yarn/spindle/internal/sasl"
 	"github.com/spindle-yarn/spindle/records"
@@ -87,17 +86,6 @@ func TestCallsShareOneConnectionAndFinishInAnyOrder(t *testing.T) {
 		}
 		wg.Wait()
 		require.EqualValues(w, 1, w.dials.Load())
-	})
-}
-
-func TestInvoke(t *testing.T) {
-	inWorld(t, func(w *world) {
-		w.serve("a", func(context.Context, *Incoming) ([]byte, error) { return []byte{0xff}, nil })
-		c := w.client(Config{})
-		var reply wrapperspb.StringValue
-		require.NoError(w, c.Invoke(w.Context(), "echo", wrapperspb.String("x"), &reply))
-		require.Equal(w, "x", reply.GetValue())
-		require.ErrorContains(w, c.Invoke(w.Context(), "m", &reply, &reply), "m at a: decoding the reply")
 	})
 }
 

@@ -22,12 +22,17 @@ const defaultMaxMessage = 128 << 20
 // DialFunc opens a connection.
 type DialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
 
+// DialTCP sets no keep-alives: they cost four system calls, and a connection is either in use or soon closed.
+func DialTCP(ctx context.Context, network, address string) (net.Conn, error) {
+	return (&net.Dialer{KeepAlive: -1}).DialContext(ctx, network, address)
+}
+
 // Config is what a [Client] needs. Zero durations and sizes are Hadoop's defaults.
 type Config struct {
 	Protocol string
 	// Addresses are the host and port of each server, of which one is active at a time.
 	Addresses []string
-	// Dial is TCP if nil.
+	// Dial is DialTCP if nil.
 	Dial DialFunc
 	Auth Authenticator
 
@@ -56,8 +61,7 @@ type Config struct {
 func (c Config) withDefaults() Config {
 	c.Addresses = slices.Clone(c.Addresses)
 	if c.Dial == nil {
-		// Keep-alives cost four system calls, and a connection is either in use or soon closed.
-		c.Dial = (&net.Dialer{KeepAlive: -1}).DialContext
+		c.Dial = DialTCP
 	}
 	c.ConnectTimeout = cmp.Or(max(c.ConnectTimeout, 0), 20*time.Second)
 	c.CallTimeout = cmp.Or(max(c.CallTimeout, 0), 2*time.Minute)

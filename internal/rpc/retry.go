@@ -28,8 +28,8 @@ type Retry struct {
 	MaxDelay time.Duration
 }
 
-// delay is the pause after the given number of earlier ones. Jitter keeps a cluster's AMs out of step.
-func (r Retry) delay(pauses int) time.Duration {
+// Delay is the pause after the given number of earlier ones. Jitter keeps a cluster's AMs out of step.
+func (r Retry) Delay(pauses int) time.Duration {
 	d := min(firstDelay<<min(pauses, 16), cmp.Or(max(r.MaxDelay, 0), defaultMaxDelay))
 	return d - rand.N(d/4+1)
 }
@@ -112,7 +112,7 @@ func (r *retrier) nextDelay(connected bool, err error) (delay time.Duration, ok 
 	if r.failures <= free {
 		return 0, true
 	}
-	delay = cfg.Retry.delay(r.pauses)
+	delay = cfg.Retry.Delay(r.pauses)
 	r.pauses++
 	if cfg.Retry.MaxWait < 0 {
 		return delay, true

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -120,6 +121,9 @@ func (r Reader) batchEntry(method string) (q NodeRequest) {
 	return q
 }
 
+// maxOutcomes is far above any batch. An outcome takes far more memory than its shortest encoding.
+const maxOutcomes = 10_000
+
 // NodeReply is a node's reply to a batch. Other methods reply with nothing.
 type NodeReply struct {
 	// ServiceData comes with NodeStart.
@@ -185,6 +189,8 @@ func DecodeNodeReply(method string, body []byte, room []NodeOutcome) (reply Node
 	succeeded, failed := replyFields(method)
 	for r := NewReader(body, &err); r.Next(); {
 		switch field := r.Field(); {
+		case len(reply.Outcomes) == maxOutcomes:
+			r.Fail(fmt.Errorf("a node's reply goes on after %d containers", maxOutcomes))
 		case field == failed || field == succeeded && method == NodeLocalizations:
 			reply.Outcomes = append(reply.Outcomes, r.Message().keyedOutcome(field == failed))
 		case field == succeeded && method == NodeStatus:
@@ -242,25 +248,35 @@ func (r Reader) localization() (l records.Localization) {
 // ContainerTokenExpiry is when a node stops accepting a container token, read
 // from its ContainerTokenIdentifierProto. It is zero if t does not say.
 func ContainerTokenExpiry(t records.Token) time.Time {
-	var err error
-	for r := NewReader(t.Identifier, &err); r.Next(); {
-		if r.Field() == 5 {
-			if millis := r.Int64(); err == nil {
-				return Time(millis)
-			}
-		}
-	}
-	return time.Time{}
+	millis, _, _ := identifierField(t, 5, protowire.VarintType)
+	return Time(millis)
+}
+
+// PredatesRetryWindows reports whether a container token comes from a release that
+// ignores a launch's Retry.Window. Hadoop 3.1 added both that and the token's allocation request ID.
+func PredatesRetryWindows(t records.Token) bool {
+	_, _, modern := identifierField(t, 15, protowire.VarintType)
+	return !modern && !ContainerTokenExpiry(t).IsZero()
 }
 
 // NMTokenUser is the application's owner, read from an NMTokenIdentifierProto.
 // It is empty if t does not say.
 func NMTokenUser(t records.Token) string {
+	_, user, _ := identifierField(t, 3, protowire.BytesType)
+	return string(user)
+}
+
+// identifierField finds a field of t's identifier, which need not be protobuf at all.
+func identifierField(t records.Token, field protowire.Number, kind protowire.Type) (number int64, text []byte, found bool) {
 	var err error
 	for r := NewReader(t.Identifier, &err); r.Next(); {
-		if r.Field() == 3 {
-			return r.Text()
+		switch {
+		case r.Field() != field || r.kind() != kind:
+		case kind == protowire.BytesType:
+			return 0, r.Bytes(), true
+		default:
+			return r.Int64(), nil, true
 		}
 	}
-	return ""
+	return 0, nil, false
 }
