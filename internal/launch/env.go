@@ -22,6 +22,34 @@ func restore(name string) string {
 	return "export " + name + `="$` + deferredPrefix + name + `"; unset ` + deferredPrefix + name + "; "
 }
 
+// dockerEntryPoint, if true, has a node run no launch script.
+const dockerEntryPoint = "YARN_CONTAINER_RUNTIME_DOCKER_RUN_OVERRIDE_DISABLE"
+
+// reminderEnd makes the mention of a variable expand to nothing, and
+// keeps its brace out of any marker with a line continuation.
+const reminderEnd = "+}\\\n"
+
+// remind returns text that expands to nothing, and has a node export names first.
+func remind(names []string) string {
+	var b strings.Builder
+	for _, name := range names {
+		b.WriteString("${" + name + reminderEnd)
+	}
+	return b.String()
+}
+
+// withoutReminders undoes remind.
+func withoutReminders(value string) string {
+	for {
+		rest, opens := strings.CutPrefix(value, "${")
+		rest, closes := strings.CutPrefix(rest[identifierLength(rest):], reminderEnd)
+		if !opens || !closes {
+			return value
+		}
+		value = rest
+	}
+}
+
 // encodeEnv returns l's variables, and the prelude that its command needs.
 func encodeEnv(l *records.Launch, used *budget) (env []wire.Variable, prelude string, err error) {
 	env = make([]wire.Variable, 0, len(l.Env)+len(l.ExpandedEnv))
@@ -29,8 +57,15 @@ func encodeEnv(l *records.Launch, used *budget) (env []wire.Variable, prelude st
 		if err := checkName(name); err != nil {
 			return err
 		}
+		var mentioned []string
+		var seen int
+		if !literal {
+			mentioned, seen = references(replaceMarkers(value, ""))
+		}
 		switch overwritten := overwrittenByNode(name); {
-		case len(l.Raw) == 0 && (overwritten || disturbedByScript(name) || !literal && slices.Contains(references(replaceMarkers(value, "")), name)):
+		case len(l.Raw) == 0 && name == dockerEntryPoint && strings.EqualFold(value, "true"):
+			return errors.New("hands the command to a Docker image's entry point, which takes only Raw")
+		case len(l.Raw) == 0 && (overwritten || disturbedByScript(name) || slices.Contains(mentioned, name)):
 			prelude += restore(name)
 			name = deferredPrefix + name
 		case overwritten:
@@ -47,7 +82,7 @@ func encodeEnv(l *records.Launch, used *budget) (env []wire.Variable, prelude st
 		if _, twice := l.Env[strings.TrimPrefix(name, deferredPrefix)]; twice {
 			return errors.New("is in both Env and ExpandedEnv")
 		}
-		value = contain(value)
+		value = remind(mentioned[seen:]) + contain(value)
 		env = append(env, wire.Variable{Name: name, Value: value})
 		markers := strings.Count(value, logDirMarker) + strings.Count(value, addOpensMarker)
 		return used.spendRaw(value, len(name)+1+markers*roomForMarker)
@@ -77,7 +112,7 @@ func decodeEnv(l *records.Launch, env []wire.Variable) {
 		if deferred {
 			l.Shell = strings.Replace(l.Shell, restore(name), "", 1)
 		}
-		into, value := &l.ExpandedEnv, v.Value
+		into, value := &l.ExpandedEnv, withoutReminders(v.Value)
 		if text, rest, ok := unescape(v.Value); ok && rest == "" {
 			into, value = &l.Env, text
 		}
@@ -105,7 +140,7 @@ func checkName(name string) error {
 	switch name {
 	case "CONTAINER_ID", "NM_HOST", "NM_PORT", "NM_HTTP_PORT", "LOCAL_DIRS", "LOCAL_USER_DIRS", "LOG_DIRS",
 		"PWD", "JVM_PID", "LOCALIZATION_COUNTERS", "HADOOP_TOKEN_FILE_LOCATION":
-		return errors.New("is set by the node")
+		return errNodeVariable
 	case "_", "BASH", "BASHOPTS", "BASHPID", "COMP_WORDBREAKS", "DIRSTACK", "EPOCHREALTIME", "EPOCHSECONDS",
 		"EUID", "FUNCNAME", "GROUPS", "HISTCMD", "IFS", "LINENO", "OLDPWD", "OPTERR", "OPTIND", "PIPESTATUS",
 		"PPID", "PS1", "PS2", "PS4", "RANDOM", "SECONDS", "SHELLOPTS", "SHLVL", "SRANDOM", "UID":
@@ -114,13 +149,18 @@ func checkName(name string) error {
 	switch {
 	case strings.HasPrefix(name, "BASH_") && name != "BASH_ENV":
 		return errBashVariable
+	case strings.HasPrefix(name, "NM_AUX_SERVICE_"):
+		return errNodeVariable
 	case strings.HasPrefix(name, deferredPrefix):
 		return errors.New("has a name that is reserved")
 	}
 	return nil
 }
 
-var errBashVariable = errors.New("belongs to bash, which starts every container")
+var (
+	errNodeVariable = errors.New("is set by the node")
+	errBashVariable = errors.New("belongs to bash, which starts every container")
+)
 
 // identifierLength measures the shell variable's name that s starts with.
 func identifierLength(s string) int {

@@ -124,7 +124,8 @@ func checkLink(name string, files map[string]records.LocalResource) error {
 
 func isNodeFile(name string) bool {
 	switch name {
-	case "container_tokens", "launch_container.sh", "default_container_executor.sh", "default_container_executor_session.sh":
+	case "container_tokens", "launch_container.sh", "default_container_executor.sh", "default_container_executor_session.sh",
+		"yarn_provided.keystore", "yarn_provided.truststore":
 		return true
 	}
 	return false

@@ -136,6 +136,8 @@ func TestBadLaunchesAreRefusedByCause(t *testing.T) {
 		{env("1a", ""), "needs a name"},
 		{env("", ""), "needs a name"},
 		{env("CONTAINER_ID", ""), "set by the node"},
+		{env("NM_AUX_SERVICE_shuffle", ""), "set by the node"},
+		{env("YARN_CONTAINER_RUNTIME_DOCKER_RUN_OVERRIDE_DISABLE", "true"), "takes only Raw"},
 		{env("UID", ""), "belongs to bash"},
 		{file("file:///a", "/abs"), "relative path"},
 		{file("file:///a", "../up"), "relative path"},

@@ -73,7 +73,8 @@ func Script(c wire.LaunchContext, site Site) string {
 			return
 		}
 		delete(pending, name)
-		for _, needed := range references(value) {
+		names, seen := references(value)
+		for _, needed := range names[:seen] {
 			export(needed)
 		}
 		line(`export %s="%s"`, name, value)
@@ -96,16 +97,26 @@ func Script(c wire.LaunchContext, site Site) string {
 	return b.String()
 }
 
-// references lists the variables that value mentions, which a node exports first.
-func references(value string) (names []string) {
+// references lists the variables that value mentions. A node exports the first
+// seen of them before value. It may overlook the rest, since
+// ContainerLaunch.getEnvDependencies skips the character that follows a name.
+func references(value string) (names []string, seen int) {
+	astray := false
 	for i := 0; i < len(value); i++ {
 		switch value[i] {
 		case '\\':
 			i++
 		case '$':
 			rest := strings.TrimPrefix(strings.TrimPrefix(value[i+1:], "{"), "#")
-			names = append(names, rest[:identifierLength(rest)])
+			end := identifierLength(rest)
+			if end > 0 {
+				names = append(names, rest[:end])
+			}
+			if !astray {
+				seen = len(names)
+				astray = end < len(rest) && (rest[end] == '$' || rest[end] == '\\' || rest[end] == '"')
+			}
 		}
 	}
-	return names
+	return names, seen
 }

@@ -173,3 +173,13 @@ func TestBashsComplaintsGoToStderr(t *testing.T) {
 	require.Error(t, n.try(t, records.Launch{Shell: "if"}))
 	require.Contains(t, n.take("stderr"), "syntax error")
 }
+
+func TestVariablesThatANodeOverlooksAreExpandedFirst(t *testing.T) {
+	l := records.Launch{
+		Shell:       `printf %s "$A|$B"`,
+		Env:         map[string]string{"X": "$x", "Z": `"z"`},
+		ExpandedEnv: map[string]string{"A": "{{X}}{{Y}}{{Z}}", "B": "}$X$Y", "Y": "$X"},
+	}
+	require.Equal(t, `$x$x"z"|}$x$x`, newNode(t).run(t, l))
+	require.Equal(t, l, roundTrip(t, l))
+}
