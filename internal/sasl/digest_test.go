@@ -187,3 +187,11 @@ func BenchmarkWrap(b *testing.B) {
 		})
 	}
 }
+
+func TestOnlyKnownDirectivesMayNotBeRepeated(t *testing.T) {
+	challenge := string(NewDigestServer(all).Challenge())
+	_, _, err := newClient(Privacy).Step([]byte(challenge + `,realm="other",extra=1,extra=2`))
+	require.NoError(t, err)
+	_, _, err = newClient(Privacy).Step([]byte(challenge + `,nonce="again"`))
+	require.ErrorContains(t, err, "repeated")
+}

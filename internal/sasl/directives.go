@@ -3,6 +3,7 @@ package sasl
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -14,8 +15,15 @@ const space = " \t\r\n"
 // directives is a DIGEST-MD5 message: a comma list of key=token and key="string".
 type directives map[string]string
 
-// parseDirectives refuses a repeated key, except realm, of which it keeps the
-// first. Its errors quote nothing from the message, which may hold a proof.
+// single lists the directives that RFC 2831 allows once. A challenge may have
+// several realms, and whatever is unknown is to be ignored.
+var single = []string{
+	"algorithm", "authzid", "charset", "cipher", "cnonce", "digest-uri", "maxbuf",
+	"nc", "nonce", "qop", "response", "rspauth", "stale", "username",
+}
+
+// parseDirectives keeps the first value of a key that may be repeated. Its errors
+// quote nothing from the message, which may hold a proof.
 func parseDirectives(message []byte) (directives, error) {
 	if len(message) > maxMessage {
 		return nil, fmt.Errorf("a DIGEST-MD5 message has %d bytes; the limit is %d", len(message), maxMessage)
@@ -37,7 +45,7 @@ func parseDirectives(message []byte) (directives, error) {
 		}
 		if _, seen := d[key]; !seen {
 			d[key] = value
-		} else if key != "realm" {
+		} else if slices.Contains(single, key) {
 			return nil, errors.New("a DIGEST-MD5 directive is repeated")
 		}
 	}
