@@ -180,42 +180,6 @@ func (c Constraint) validateCount() error {
 	return fmt.Errorf("%q is not a namespace of tags", c.Namespace)
 }
 
-// Site is a node as a constraint sees it.
-type Site struct {
-	// Partition is the node's label.
-	Partition string
-	// Attributes are keyed as in [NodeReport].
-	Attributes map[string]string
-	// Count gives the number of containers with the tag on the node or in its rack.
-	Count func(scope Scope, namespace, tag string) int
-}
-
-// Allows reports whether the RM would place a container under c at site.
-func (c Constraint) Allows(site Site) bool {
-	switch c.Kind {
-	case TagCount:
-		return !slices.ContainsFunc(c.Tags, func(tag string) bool {
-			n := site.Count(c.Scope, c.Namespace, tag)
-			return n < c.Min || n > c.Max
-		})
-	case AttributeEqual, AttributeNotEqual:
-		name := c.Name
-		if !strings.Contains(name, "/") {
-			name = "rm.yarn.io/" + name
-		}
-		value, ok := site.Attributes[name]
-		return (ok && value == c.Value) == (c.Kind == AttributeEqual)
-	case Partition:
-		return site.Partition == c.Value
-	case AllOf:
-		return !slices.ContainsFunc(c.Parts, func(part Constraint) bool { return !part.Allows(site) })
-	case AnyOf:
-		return slices.ContainsFunc(c.Parts, func(part Constraint) bool { return part.Allows(site) })
-	default:
-		return true
-	}
-}
-
 // String describes c: and(0 to 0 of self/server per node, os=linux).
 func (c Constraint) String() string {
 	switch c.Kind {

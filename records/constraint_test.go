@@ -19,29 +19,14 @@ func ExampleConstraint() {
 	// Output: and(0 to 0 of self/server per node, or(at least 1 of all/cache per rack, disk=ssd))
 }
 
-func TestConstraintAllows(t *testing.T) {
-	counts := map[string]int{"node self a": 2, "rack self a": 5, "node all b": 1}
-	site := records.Site{
-		Partition: "gpu", Attributes: map[string]string{"rm.yarn.io/os": "linux", "nm.yarn.io/zone": "east"},
-		Count: func(scope records.Scope, namespace, tag string) int {
-			return counts[fmt.Sprint(scope, " ", namespace, " ", tag)]
-		},
-	}
-	yes, no := records.InPartition("gpu"), records.InPartition("")
+func TestEveryKindOfConstraintIsValid(t *testing.T) {
+	part := records.InPartition("")
 	for _, c := range []records.Constraint{
-		{}, yes, records.And(yes, yes), records.Or(no, yes),
-		records.Affinity(records.NodeScope, "a"), records.AntiAffinity(records.NodeScope, "b"), records.Cardinality(records.NodeScope, 2, 2, "a"),
-		records.AttributeIs("os", "linux"), records.AttributeIs("nm.yarn.io/zone", "east"), records.AttributeIsNot("absent", "x"),
+		{}, part, records.And(part, part), records.Or(part), records.Cardinality(records.RackScope, 2, 2, "a"),
+		records.Affinity(records.NodeScope, "a").Among("app-id/application_1_0001"), records.AntiAffinity(records.NodeScope, "b").Among("app-tag/t"),
+		records.AttributeIs("os", "linux"), records.AttributeIsNot("os", ""),
 	} {
 		require.NoError(t, c.Validate(), "%v", c)
-		require.True(t, c.Allows(site), "%v", c)
-	}
-	for _, c := range []records.Constraint{
-		no, records.And(yes, no), records.Or(no, no),
-		records.Affinity(records.NodeScope, "a", "b"), records.AntiAffinity(records.NodeScope, "b").Among(records.AllApplications),
-		records.Cardinality(records.RackScope, 0, 4, "a"), records.AttributeIs("zone", "east"), records.AttributeIsNot("os", "linux"),
-	} {
-		require.False(t, c.Allows(site), "%v", c)
 	}
 }
 

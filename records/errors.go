@@ -66,9 +66,12 @@ var (
 	// ErrInvalidAMRequest means a second registration, or a heartbeat out of sequence.
 	ErrInvalidAMRequest = remote("the AM's request is out of order", "InvalidApplicationMasterRequestException")
 
+	// ErrApplicationNotFound means that the RM never had the application, or has forgotten it.
 	ErrApplicationNotFound = remote("no such application", "ApplicationNotFoundException")
-	ErrAttemptNotFound     = remote("no such attempt", "ApplicationAttemptNotFoundException")
-	ErrContainerNotFound   = remote("no such container", "ContainerNotFoundException")
+	// ErrAttemptNotFound means that the RM never had the attempt, or takes it to be over.
+	ErrAttemptNotFound = remote("no such attempt", "ApplicationAttemptNotFoundException")
+	// ErrContainerNotFound means that the RM never had the container, or that it has completed.
+	ErrContainerNotFound = remote("no such container", "ContainerNotFoundException")
 
 	// ErrInvalidRequest means that the RM refuses an ask, a release or a blacklist entry.
 	ErrInvalidRequest = remote("invalid request",
@@ -82,7 +85,7 @@ var (
 	ErrUnsupported = remote("not supported by this Hadoop release",
 		"RpcNoSuchMethodException", "RpcNoSuchProtocolException", "UnsupportedOperationException")
 
-	// ErrInvalidContainer means that a node refuses a grant, as one from before an RM restart.
+	// ErrInvalidContainer means that a node refuses a grant or an update, as one from before an RM restart.
 	ErrInvalidContainer = remote("invalid container", "InvalidContainerException")
 	// ErrInvalidAuxService means that service data names a service that the node lacks.
 	ErrInvalidAuxService = remote("no such auxiliary service", "InvalidAuxServiceException")

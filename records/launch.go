@@ -42,6 +42,8 @@ type Launch struct {
 	// Files are fetched by the node and linked into the working directory,
 	// each under its key: a relative path such as "model" or "lib/app.so".
 	// A node links a file only once, so two keys may not name the same one.
+	// A key whose last part is "*" has it link each entry of a directory or
+	// archive, straight into the working directory.
 	Files map[string]LocalResource
 
 	// Stdout and Stderr name files in the container's log directory, or
@@ -70,9 +72,11 @@ type Retry struct {
 	Max int
 	// ExitCodes restricts retries to these codes. Empty means any.
 	ExitCodes []int
-	// Interval is the pause before each retry.
+	// Interval is the pause before each retry. A node raises it to its own
+	// minimum, by default a second.
 	Interval time.Duration
 	// Window is how long a failure counts against Max. Zero means for ever.
+	// It needs Hadoop 3.1.
 	Window time.Duration
 }
 

@@ -20,12 +20,10 @@ func (q Quantity) String() string { return strconv.FormatInt(q.Value, 10) + q.Un
 // In converts q to unit, rounding towards zero as Hadoop does. It reports
 // whether the result is exact: not rounded, in range, and between known units.
 func (q Quantity) In(unit string) (value int64, exact bool) {
-	_, fromKnown := unitSize(q.Unit)
-	size, toKnown := unitSize(unit)
-	if !fromKnown || !toKnown {
+	if !knownUnit(q.Unit) || !knownUnit(unit) {
 		return 0, false
 	}
-	whole, rest := new(big.Int).QuoRem(q.picos(), size, new(big.Int))
+	whole, rest := new(big.Int).QuoRem(q.picos(), unitSize(unit), new(big.Int))
 	return saturate(whole), whole.IsInt64() && rest.Sign() == 0
 }
 
@@ -48,8 +46,7 @@ func (q Quantity) plus(other Quantity, times int64) Quantity {
 	sum := other.picos()
 	sum.Mul(sum, big.NewInt(times)).Add(sum, q.picos())
 	for _, unit := range []string{q.Unit, other.Unit, ""} {
-		size, _ := unitSize(unit)
-		if whole, rest := new(big.Int).QuoRem(sum, size, new(big.Int)); rest.Sign() == 0 {
+		if whole, rest := new(big.Int).QuoRem(sum, unitSize(unit), new(big.Int)); rest.Sign() == 0 {
 			return Quantity{saturate(whole), unit}
 		}
 	}
@@ -57,19 +54,20 @@ func (q Quantity) plus(other Quantity, times int64) Quantity {
 }
 
 func (q Quantity) picos() *big.Int {
-	size, _ := unitSize(q.Unit)
+	size := unitSize(q.Unit)
 	return size.Mul(size, big.NewInt(q.Value))
 }
 
 // unitSize gives a unit in multiples of the smallest one. An unknown unit counts as none.
-func unitSize(unit string) (size *big.Int, known bool) {
+func unitSize(unit string) *big.Int {
 	const one = 1e12
 	if small, ok := fractionalUnits[unit]; ok {
-		return big.NewInt(small), true
+		return big.NewInt(small)
 	}
-	factor, known := wholeUnits[unit]
-	return new(big.Int).Mul(big.NewInt(one), big.NewInt(max(factor, 1))), known
+	return new(big.Int).Mul(big.NewInt(one), big.NewInt(max(wholeUnits[unit], 1)))
 }
+
+func knownUnit(unit string) bool { return wholeUnits[unit] > 0 || fractionalUnits[unit] > 0 }
 
 var (
 	fractionalUnits = map[string]int64{"p": 1, "n": 1e3, "u": 1e6, "m": 1e9}

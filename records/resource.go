@@ -6,6 +6,7 @@ import (
 	"iter"
 	"maps"
 	"math"
+	"slices"
 	"strings"
 	"unique"
 )
@@ -77,17 +78,18 @@ func (r Resource) With(name string, count int64) Resource {
 
 // WithQuantity is [Resource.With] for a resource that has a unit. The names
 // "memory-mb" (in Mi unless a unit is given) and "vcores" set the two fields.
+// An unknown unit is kept for [Resource.Validate] to report.
 func (r Resource) WithQuantity(name string, q Quantity) Resource {
-	switch name {
-	case memoryName:
+	switch {
+	case name != memoryName && name != vcoresName || !knownUnit(q.Unit):
+		r.named = r.named.with(name, q)
+	case name == memoryName:
 		if r.MemoryMB = q.Value; q.Unit != "" {
 			r.MemoryMB, _ = q.In("Mi")
 		}
-	case vcoresName:
+	default:
 		cores, _ := q.In("")
 		r.VCores = clampInt32(cores)
-	default:
-		r.named = r.named.with(name, q)
 	}
 	return r
 }
@@ -162,10 +164,10 @@ func (r Resource) Validate() error {
 		return fmt.Errorf("records: resource %v is negative", r)
 	}
 	for name, q := range r.named.all {
-		switch _, known := unitSize(q.Unit); {
+		switch {
 		case name == "":
 			return fmt.Errorf("records: resource %v has an empty name", r)
-		case !known:
+		case !knownUnit(q.Unit):
 			return fmt.Errorf("records: resource %s has the unknown unit %q", name, q.Unit)
 		case q.Value < 0:
 			return fmt.Errorf("records: resource %s is negative: %v", name, q)
@@ -202,8 +204,9 @@ func (r *Resource) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	*r = Resource{MemoryMB: in.MemoryMB, VCores: in.VCores}
-	for name, q := range in.Named {
-		*r = r.WithQuantity(name, q)
+	// From the last name to the first, each goes at the head of the list.
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(in.Named))) {
+		*r = r.WithQuantity(name, in.Named[name])
 	}
 	return nil
 }

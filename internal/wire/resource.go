@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/spindle-yarn/spindle/records"
 )
@@ -31,42 +33,51 @@ func appendNamedResources(b []byte, res records.Resource) []byte {
 
 // Resource reads a ResourceProto.
 func (r Reader) Resource() (res records.Resource) {
-	named := 0
-	for r.Next() {
+	var named []namedResource
+	for entries := 0; r.Next(); {
 		switch r.Field() {
 		case 1:
 			res.MemoryMB = r.Int64()
 		case 2:
 			res.VCores = r.Int32()
 		case 3:
-			if named++; named > maxNamedResources {
+			if entries++; entries > maxNamedResources {
 				r.Fail(fmt.Errorf("a size has more than %d kinds of resource", maxNamedResources))
 			}
-			res = r.Message().addNamedResource(res)
+			if entry := r.Message().namedResource(); entry.Value != 0 {
+				named = append(named, entry)
+			}
 		}
+	}
+	// A Resource takes a name in one step if it sorts before those that it has.
+	slices.SortFunc(named, func(a, b namedResource) int { return bytes.Compare(b.name, a.name) })
+	for _, entry := range named {
+		res = res.WithQuantity(string(entry.name), entry.Quantity)
 	}
 	return res
 }
 
-func (r Reader) addNamedResource(res records.Resource) records.Resource {
-	var name []byte
-	var q records.Quantity
+type namedResource struct {
+	records.Quantity
+
+	name []byte
+}
+
+// namedResource reads a ResourceInformationProto. It is zero for the two that have fields of their own.
+func (r Reader) namedResource() (entry namedResource) {
 	for r.Next() {
 		switch r.Field() {
 		case 1:
-			if name = r.Bytes(); string(name) == "memory-mb" || string(name) == "vcores" {
-				return res
+			if entry.name = r.Bytes(); string(entry.name) == "memory-mb" || string(entry.name) == "vcores" {
+				return namedResource{}
 			}
 		case 2:
-			q.Value = r.Int64()
+			entry.Value = r.Int64()
 		case 3:
-			q.Unit = r.Text()
+			entry.Unit = r.Text()
 		}
 	}
-	if q.Value == 0 {
-		return res
-	}
-	return res.WithQuantity(string(name), q)
+	return entry
 }
 
 // AppendPriority appends the body of a PriorityProto.

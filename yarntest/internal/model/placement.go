@@ -49,9 +49,9 @@ func (m *Cluster) allows(k *key, n *node) bool {
 	if k.constraint.IsZero() {
 		return true
 	}
-	return !k.malformed && k.constraint.Allows(records.Site{
-		Partition: n.Label, Attributes: n.Attributes,
-		Count: func(scope records.Scope, namespace, tag string) (total int) {
+	return !k.malformed && site{
+		partition: n.Label, attributes: n.Attributes,
+		count: func(scope records.Scope, namespace, tag string) (total int) {
 			counts := n.tags
 			if scope == records.RackScope {
 				counts = m.rackTags[n.Rack]
@@ -63,7 +63,7 @@ func (m *Cluster) allows(k *key, n *node) bool {
 			}
 			return total
 		},
-	})
+	}.meets(k.constraint)
 }
 
 func inNamespace(namespace string, self, app *App) bool {
