@@ -38,6 +38,9 @@ type Config struct {
 	Racks conf.RackFunc
 	// Dial opens connections. Nil means TCP.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Listen opens the AM's own ports, such as a status page's. The client opens
+	// none, but a server that uses this one can run on yarntest's fake time. Nil means TCP.
+	Listen func(ctx context.Context, network, address string) (net.Listener, error)
 	// Logger gets heartbeats at Debug and recoveries at Warn. Nil means silence.
 	Logger *slog.Logger
 
@@ -103,6 +106,9 @@ func (cfg Config) resolve(expiry time.Duration) (Config, error) {
 		cfg.HeartbeatInterval = min(cfg.HeartbeatInterval, expiry/3)
 	}
 	cfg.MinHeartbeatInterval = min(cmp.Or(cfg.MinHeartbeatInterval, defaultMinInterval), cfg.HeartbeatInterval)
+	if cfg.Listen == nil {
+		cfg.Listen = new(net.ListenConfig).Listen
+	}
 	if cfg.Logger == nil {
 		cfg.Logger = slog.New(slog.DiscardHandler)
 	}
