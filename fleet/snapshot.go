@@ -77,6 +77,54 @@ func (f *Fleet) Tasks(roles ...string) iter.Seq[Task] {
 	}
 }
 
+// Selection picks a page of tasks for [Fleet.Select].
+type Selection struct {
+	// Role and States narrow the tasks. Empty means all.
+	Role   string
+	States []State
+	// Offset is how many of those to pass over, and Limit the most to return.
+	Offset, Limit int
+}
+
+// Select returns a page of the tasks in the order of [Fleet.Tasks], and how many
+// match in all. Unlike Tasks, it copies only those that it returns.
+func (f *Fleet) Select(s Selection) (page []Task, matching int) {
+	var wanted [stateCount]bool
+	for state := range stateCount {
+		wanted[state] = len(s.States) == 0 || slices.Contains(s.States, state)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, r := range f.roles {
+		if s.Role != "" && s.Role != r.Name {
+			continue
+		}
+		inRole := 0
+		for state, n := range r.states {
+			if wanted[state] {
+				inRole += n
+			}
+		}
+		skip := max(s.Offset, matching) - matching
+		matching += inRole
+		take, i := min(inRole-skip, max(s.Limit, 0)-len(page)), 0
+		if inRole == len(r.tasks) {
+			i, skip = skip, 0
+		}
+		for ; take > 0; i++ {
+			if t := &r.tasks[i]; wanted[t.state] && skip > 0 {
+				skip--
+			} else if wanted[t.state] {
+				page, take = append(page, f.view(r.Name, i, t)), take-1
+			}
+		}
+	}
+	return page, matching
+}
+
+// Application is the one whose roles the fleet runs.
+func (f *Fleet) Application() records.ApplicationID { return f.application }
+
 // view reads nothing that changes besides t, so a copy of t needs no lock.
 func (f *Fleet) view(role string, index int, t *task) Task {
 	p := t.history()
