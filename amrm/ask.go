@@ -172,7 +172,7 @@ func (r *Registration) sizeOf(req *Request) (records.Resource, error) {
 	case r.Lost:
 		return size, fmt.Errorf("profile %q cannot be expanded, since the reply to registration was lost", req.Profile)
 	case len(r.Profiles) == 0:
-		return size, fmt.Errorf("there is no profile %q: resource profiles are disabled on this cluster", req.Profile)
+		return size, fmt.Errorf("there is no profile %q: %w", req.Profile, records.ErrFeatureDisabled)
 	case !ok:
 		return size, fmt.Errorf("there is no profile %q, only %q", req.Profile, slices.Sorted(maps.Keys(r.Profiles)))
 	}

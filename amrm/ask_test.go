@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-yarn/spindle/amrm"
+	"github.com/spindle-yarn/spindle/internal/rpc"
 	"github.com/spindle-yarn/spindle/internal/wire"
 	"github.com/spindle-yarn/spindle/records"
 )
@@ -173,4 +174,51 @@ func TestManyGoroutinesShareOneClient(t *testing.T) {
 		s := rm.Snapshot()
 		require.Zero(t, len(s.Asks)+len(s.Containers)+s.Releasing)
 	})
+}
+
+func TestTagsOnAnRMThatSkipsThemAreRejected(t *testing.T) {
+	for name, skips := range map[string]bool{"Hadoop 2": true, "incomplete settings": false} {
+		bubble(t, name, func(t *testing.T) {
+			stub, calls := &stubRM{}, 0
+			stub.methods = map[string]rpc.Handler{wire.MethodAllocate: func(ctx context.Context, call *rpc.Incoming) ([]byte, error) {
+				if calls++; skips {
+					return wire.AppendAllocateReply(nil, wire.AllocateReply{}), nil
+				}
+				return stub.serveAllocate(ctx, call)
+			}}
+			rm := register(t, stub.config(t))
+			a := ask(t, rm, amrm.Request{Tags: []string{"a"}})
+			if skips {
+				require.ErrorIs(t, next[amrm.Rejected](t, rm).Err, records.ErrUnsupported)
+				require.NoError(t, a.Add(1))
+				require.ErrorIs(t, next[amrm.Rejected](t, rm).Err, records.ErrUnsupported)
+				require.ErrorIs(t, rm.Check(a.Request()), records.ErrUnsupported)
+				return
+			}
+			require.NoError(t, rm.Sync(t.Context()))
+			require.NoError(t, a.Add(1))
+			require.NoError(t, rm.Sync(t.Context()))
+			require.Equal(t, []int{2, 3}, []int{a.Outstanding(), calls}, "two heartbeats and one probe")
+		})
+	}
+}
+
+func TestUpdatesThatWouldNeverBeAnsweredAreRefused(t *testing.T) {
+	const schedulers = "org.apache.hadoop.yarn.server.resourcemanager.scheduler."
+	for class, want := range map[string][3]error{
+		"capacity.CapacityScheduler": {amrm.ErrInvalidUpdate, nil, nil},
+		"fair.FairScheduler":         {records.ErrFeatureDisabled, records.ErrFeatureDisabled, nil},
+		"fifo.FifoScheduler":         {records.ErrFeatureDisabled, records.ErrFeatureDisabled, records.ErrFeatureDisabled},
+	} {
+		bubble(t, class, func(t *testing.T) {
+			cfg := (&stubRM{allocate: grantAll()}).config(t)
+			cfg.Conf = cfg.Conf.With(map[string]string{"yarn.resourcemanager.scheduler.class": schedulers + class})
+			rm := register(t, cfg)
+			ask(t, rm, amrm.Request{})
+			id := next[amrm.Allocated](t, rm).Container.ID
+			require.ErrorIs(t, rm.Increase(id, records.Resource{MemoryMB: 1024, VCores: 2}), want[0], "vcores alone")
+			require.ErrorIs(t, rm.Increase(id, small.Times(2)), want[1])
+			require.ErrorIs(t, rm.Demote(id), want[2])
+		})
+	}
 }

@@ -18,9 +18,8 @@ import (
 )
 
 const (
-	amExpiryKey         = "yarn.am.liveness-monitor.expiry-interval-ms"
-	nodeExpiryKey       = "yarn.nm.liveness-monitor.expiry-interval-ms"
-	placementHandlerKey = "yarn.resourcemanager.placement-constraints.handler"
+	amExpiryKey   = "yarn.am.liveness-monitor.expiry-interval-ms"
+	nodeExpiryKey = "yarn.nm.liveness-monitor.expiry-interval-ms"
 )
 
 // Client is one attempt's session with the RM. It is safe for concurrent use, and
@@ -55,6 +54,7 @@ type Client struct {
 	progress     float32
 	trackingURL  string
 	historyURL   string
+	interval     time.Duration   // between idle heartbeats
 	noPlacement  error           // why scheduling requests are pointless
 	nextSync     chan struct{}   // for callers of Sync since the last heartbeat was built
 	syncs        []chan struct{} // for earlier ones
@@ -83,12 +83,15 @@ func newClient(cfg Config) (*Client, error) {
 	amExpiry, amErr := cfg.Conf.Duration(amExpiryKey, time.Millisecond)
 	nodeExpiry, nodeErr := cfg.Conf.Duration(nodeExpiryKey, time.Millisecond)
 	rpcConfig, rpcErr := rpc.SchedulerConfig(cfg.Conf)
+	if err := errors.Join(amErr, nodeErr, rpcErr); err != nil {
+		return nil, err
+	}
 	cfg, err := cfg.resolve(amExpiry)
-	if err := errors.Join(err, amErr, nodeErr, rpcErr); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	c := &Client{
-		cfg: cfg, started: time.Now(), patience: amExpiry, trackingURL: cfg.TrackingURL,
+		cfg: cfg, started: time.Now(), patience: amExpiry, trackingURL: cfg.TrackingURL, interval: cfg.HeartbeatInterval,
 		done: make(chan struct{}), events: make(chan Event, eventBuffer),
 		wakeHeartbeat: make(chan struct{}, 1), wakeDelivery: make(chan struct{}, 1), wakeLookup: make(chan struct{}, 1),
 		stats: Stats{Completed: map[records.ExitClass]uint64{}},
@@ -100,7 +103,7 @@ func newClient(cfg Config) (*Client, error) {
 	}
 	c.ledger = ledger.New(ledger.Config{
 		Attempt: cfg.Attempt, Observer: observer{c}, Racks: c.racks, Started: c.started,
-		Additive: cfg.Conf.Trimmed(placementHandlerKey) == "placement-processor",
+		Additive: cfg.Conf.Trimmed(placementHandlerKey) == "placement-processor", AutoCorrects: cfg.Conf.Bool(autoCorrectKey),
 		// A restarted RM keeps the release of an unknown container until its node would have expired.
 		ReleasePatience: 2 * nodeExpiry,
 	})
@@ -145,7 +148,7 @@ func (c *Client) refusal() error {
 	return c.err
 }
 
-// Config returns the client's configuration with its defaults filled in.
+// Config returns what the client was registered with, with its defaults filled in.
 func (c *Client) Config() Config { return c.cfg }
 
 // NMTokens returns the tokens for the nodes. Each is stored before the event that
@@ -175,6 +178,17 @@ func (c *Client) SetHistoryURL(url string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.historyURL = url
+}
+
+// SetHeartbeatInterval replaces [Config.HeartbeatInterval] from now on, within the
+// same bounds. Zero or less restores it.
+func (c *Client) SetHeartbeatInterval(interval time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.interval = c.cfg.HeartbeatInterval; interval > 0 {
+		c.interval = beforeExpiry(max(interval, c.cfg.MinHeartbeatInterval), c.patience)
+	}
+	wake(c.wakeHeartbeat)
 }
 
 // Sync waits until the RM has answered a heartbeat sent after the call, and has

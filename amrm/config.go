@@ -88,6 +88,8 @@ func (cfg Config) resolve(expiry time.Duration) (Config, error) {
 		return cfg, errors.New("Config.Attempt is not set")
 	case cfg.RPCPort < -1 || cfg.RPCPort > math.MaxUint16:
 		return cfg, fmt.Errorf("Config.RPCPort %d is not a port", cfg.RPCPort)
+	case expiry <= 0:
+		return cfg, fmt.Errorf("%s must be positive", amExpiryKey)
 	case cfg.HeartbeatInterval < 0 || cfg.MinHeartbeatInterval < 0:
 		return cfg, errors.New("a heartbeat interval is negative")
 	}
@@ -101,10 +103,7 @@ func (cfg Config) resolve(expiry time.Duration) (Config, error) {
 		}
 		tags[c.Tag] = true
 	}
-	cfg.HeartbeatInterval = cmp.Or(cfg.HeartbeatInterval, max(defaultInterval, cfg.MinHeartbeatInterval))
-	if expiry > 0 {
-		cfg.HeartbeatInterval = min(cfg.HeartbeatInterval, expiry/3)
-	}
+	cfg.HeartbeatInterval = beforeExpiry(cmp.Or(cfg.HeartbeatInterval, max(defaultInterval, cfg.MinHeartbeatInterval)), expiry)
 	cfg.MinHeartbeatInterval = min(cmp.Or(cfg.MinHeartbeatInterval, defaultMinInterval), cfg.HeartbeatInterval)
 	if cfg.Listen == nil {
 		cfg.Listen = new(net.ListenConfig).Listen
@@ -114,3 +113,6 @@ func (cfg Config) resolve(expiry time.Duration) (Config, error) {
 	}
 	return cfg, nil
 }
+
+// beforeExpiry cuts interval so that the AM survives two lost heartbeats.
+func beforeExpiry(interval, expiry time.Duration) time.Duration { return min(interval, expiry/3) }

@@ -84,6 +84,7 @@ func (c *Client) setBlacklisted(names []string, listed bool) {
 // Increase asks for a held container to grow to size, which must be no smaller in
 // any resource. The answer is an [Updated] or [UpdateFailed] event, and waits for
 // room on the node. A newer update of the container replaces an unanswered one.
+// Only the CapacityScheduler resizes containers.
 func (c *Client) Increase(id records.ContainerID, size records.Resource) error {
 	return c.update(records.ContainerUpdate{ID: id, Type: records.Increase, Resource: size})
 }
@@ -112,6 +113,14 @@ func (c *Client) update(update records.ContainerUpdate) error {
 	if err := c.registration.checkSize(update.Resource); err != nil {
 		return updateError(update, fmt.Errorf("%w: %w", ErrInvalidUpdate, err))
 	}
+	if err := schedulerAnswers(c.cfg.Conf, update.Type); err != nil {
+		return updateError(update, err)
+	}
+	// Such a scheduler would drop the change, and then find nothing to grant or to answer.
+	if h := c.ledger.Holding(update.ID); h != nil && update.Type == records.Increase && c.registration.countsMemoryAlone() &&
+		update.Resource.MemoryMB == h.Container.Resource.MemoryMB {
+		return updateError(update, fmt.Errorf("%w: the memory is unchanged, and the scheduler counts nothing else", ErrInvalidUpdate))
+	}
 	if err := c.ledger.Update(update); err != nil {
 		return updateError(update, err)
 	}
@@ -121,3 +130,5 @@ func (c *Client) update(update records.ContainerUpdate) error {
 func updateError(update records.ContainerUpdate, err error) error {
 	return fmt.Errorf("amrm: %v of %v: %w", update.Type, update.ID, err)
 }
+
+func (r *Registration) countsMemoryAlone() bool { return !r.Lost && !r.SchedulesVCores }

@@ -45,11 +45,4 @@
 //  6. Nothing hangs, panics or exits the process. Every wait ends with its context,
 //     and the error that ends a client is typed; see [Client.Err].
 //  7. Memory follows what is outstanding, not what has happened.
-//
-// # Limits
-//
-// Up to 2,147,483,647 containers may be outstanding. Names of hosts, racks, labels and
-// tags hold up to 1,024 bytes, and one allocation request ID may be in use at up to
-// 1,000 priorities. A grant that the RM repeats is known as such while the container
-// is held, and until 4,096 more have ended.
 package amrm

@@ -10,7 +10,8 @@ import (
 	"github.com/spindle-yarn/spindle/records"
 )
 
-// Why an ask or an update is refused, at the call or in an event.
+// Why an ask or an update is refused, at the call or in an event. Where the cluster
+// lacks a feature, the error is [records.ErrFeatureDisabled] or [records.ErrUnsupported].
 var (
 	// ErrInvalidAsk means a request that the cluster could never serve.
 	ErrInvalidAsk = errors.New("invalid ask")
@@ -18,8 +19,6 @@ var (
 	ErrCancelled = ledger.ErrCancelled
 	// ErrNotPlaced means that the RM gave up on a request with a constraint.
 	ErrNotPlaced = ledger.ErrNotPlaced
-	// ErrPlacementDisabled means that the RM takes neither tags nor constraints.
-	ErrPlacementDisabled = errors.New("placement constraints are disabled on this cluster (see " + placementHandlerKey + ")")
 	// ErrInvalidUpdate means a change that the container cannot undergo.
 	ErrInvalidUpdate = ledger.ErrInvalidUpdate
 	// ErrNotHeld means a container that was never delivered, or has completed.
@@ -62,7 +61,7 @@ func explain(err error) error {
 		errors.Is(err, records.ErrInvalidAMRequest) && remoteSays(err, "doesn't exist in cache"):
 		return fmt.Errorf("%w: %w", ErrAttemptLost, err)
 	case placementDisabled(err):
-		return fmt.Errorf("%w: %w", ErrPlacementDisabled, err)
+		return fmt.Errorf("%w: %w", errPlacementDisabled, err)
 	}
 	return err
 }

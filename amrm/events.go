@@ -57,7 +57,7 @@ type EndedEarlier struct{ Statuses []records.ContainerStatus }
 type Rejected struct {
 	Ask   *Ask
 	Count int
-	// Err is [ErrNotPlaced], or wraps the RM's [records.RemoteError].
+	// Err is [ErrNotPlaced] or [records.ErrUnsupported], or wraps the RM's [records.RemoteError].
 	Err error
 }
 
@@ -89,8 +89,9 @@ type Resynced struct {
 	Containers []records.Container
 }
 
-// Preemption is notice that the RM wants resources back. A notice that the RM
-// repeats unchanged is delivered once. Containers can be preempted without any.
+// Preemption is notice that the RM wants resources back. One that the RM repeats
+// in consecutive replies is delivered once.
+// Containers can be preempted without any.
 type Preemption struct{ records.Preemption }
 
 // NodesUpdated reports nodes that have become usable or unusable, whether or not

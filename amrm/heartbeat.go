@@ -42,6 +42,8 @@ type heart struct {
 	pacer   pacer
 	timer   *time.Timer
 	strikes int
+	// readsScheduling is set once the RM is known to understand scheduling requests.
+	readsScheduling bool
 }
 
 // step sends a heartbeat if one is due, and otherwise waits until that may have changed.
@@ -52,6 +54,7 @@ func (h *heart) step(ctx context.Context) error {
 		h.mu.Unlock()
 		return h.unregister(ctx, finish)
 	}
+	h.pacer.setInterval(h.interval)
 	h.planned = h.ledger.Work()
 	work := h.planned
 	work.Urgent = work.Urgent || h.nextSync != nil || len(h.syncs) > 0 && (work.Asks || work.Other)
@@ -95,6 +98,12 @@ func (h *heart) beat(ctx context.Context, request *wire.AllocateRequest, whole b
 	}
 	answer.Free()
 	h.strikes = 0
+	if h.ignoresScheduling(ctx, request) {
+		h.mu.Lock()
+		h.noPlacement = errPlacementUnknown
+		h.ledger.Ignored(errPlacementUnknown)
+		h.unlock()
+	}
 	h.pacer.sent(now, rows > 0, rows+updates+len(reply.Allocated) > 0)
 	h.apply(&reply, began, now, whole)
 	if log := h.cfg.Logger; log.Enabled(ctx, slog.LevelDebug) {

@@ -37,11 +37,14 @@ func (a *allowance) use(now time.Duration) {
 func newPacer(cfg Config, now time.Duration) pacer {
 	const longAgo = -time.Duration(1 << 62)
 	return pacer{
-		idle: cfg.HeartbeatInterval, floor: cfg.MinHeartbeatInterval,
-		asks:     allowance{cfg.HeartbeatInterval / 4, 3, longAgo},
-		beats:    allowance{cfg.HeartbeatInterval / 10, 20, longAgo},
-		lastBeat: now - cfg.MinHeartbeatInterval, lastActivity: now,
+		floor: cfg.MinHeartbeatInterval, lastBeat: now - cfg.MinHeartbeatInterval, lastActivity: now,
+		asks: allowance{burst: 3, next: longAgo}, beats: allowance{burst: 20, next: longAgo},
 	}
+}
+
+// setInterval sets the time between idle heartbeats, from which the other paces follow.
+func (p *pacer) setInterval(idle time.Duration) {
+	p.idle, p.asks.period, p.beats.period = idle, idle/4, idle/10
 }
 
 // due returns when the next heartbeat should go.

@@ -35,6 +35,9 @@ func TestBadConfigIsRefused(t *testing.T) {
 		"no parts": func(cfg *amrm.Config) {
 			cfg.Constraints = []records.TagConstraint{{Tag: "a", Constraint: records.And()}}
 		},
+		"must be positive": func(cfg *amrm.Config) {
+			cfg.Conf = cfg.Conf.With(map[string]string{"yarn.am.liveness-monitor.expiry-interval-ms": "0"})
+		},
 		"expiry-interval-ms": func(cfg *amrm.Config) {
 			cfg.Conf = cfg.Conf.With(map[string]string{"yarn.am.liveness-monitor.expiry-interval-ms": "soon"})
 		},
@@ -262,6 +265,16 @@ func TestPace(t *testing.T) {
 		}
 		require.Less(t, len(beats), 60*20)
 		require.LessOrEqual(t, rm.Stats().AskRows, uint64(60*4+3))
+	})
+	bubble(t, "the interval can be changed", func(t *testing.T) {
+		stub := &stubRM{}
+		rm := register(t, stub.config(t))
+		for _, step := range [][2]time.Duration{{time.Hour, 5 * time.Minute}, {100 * time.Millisecond, 100 * time.Millisecond}, {1, 5 * time.Millisecond}, {0, time.Second}} {
+			rm.SetHeartbeatInterval(step[0])
+			time.Sleep(3 * step[1])
+			beats := stub.takeBeats()
+			require.Equal(t, step[1], beats[len(beats)-1].Sub(beats[len(beats)-2]))
+		}
 	})
 	bubble(t, "the interval stays under the AM's expiry", func(t *testing.T) {
 		cfg := new(stubRM).config(t)

@@ -97,7 +97,7 @@ func grantAll() func(*wire.AllocateRequest, *wire.AllocateReply) error {
 			for range row.Count {
 				number++
 				reply.Allocated = append(reply.Allocated, records.Container{
-					ID: records.ContainerID{Attempt: stubAttempt, Number: number}, Priority: row.Priority, AllocationRequestID: row.ID,
+					ID: records.ContainerID{Attempt: stubAttempt, Number: number}, Resource: row.Resource, Priority: row.Priority, AllocationRequestID: row.ID,
 				})
 			}
 		}

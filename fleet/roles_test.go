@@ -199,7 +199,7 @@ func TestAnAskThatTheRMRefusesFailsTheFleet(t *testing.T) {
 		tagged.Request.Tags = []string{"t"}
 		w.start(only(tagged), aMinute)
 		w.ends(records.Failed)
-		require.ErrorIs(w, w.err, amrm.ErrPlacementDisabled)
+		require.ErrorIs(w, w.err, records.ErrFeatureDisabled)
 	})
 }
 

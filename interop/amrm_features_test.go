@@ -53,13 +53,13 @@ func TestAMRMUnderTheFairScheduler(t *testing.T) {
 		cfg := unmanagedAM(t, c)
 		cfg.Constraints = []records.TagConstraint{{Tag: "a", Constraint: records.AntiAffinity(records.NodeScope, "a")}}
 		_, err := amrm.Register(t.Context(), cfg)
-		require.ErrorIs(t, err, amrm.ErrPlacementDisabled)
+		require.ErrorIs(t, err, records.ErrFeatureDisabled)
 
 		j := newMarkedJob(t, c)
 		j.ask("tagged", amrm.Request{Tags: []string{"a"}})
 		j.ask("plain", amrm.Request{Count: 2})
-		require.ErrorIs(t, awaitMarked[amrm.Rejected](j).Err, amrm.ErrPlacementDisabled)
-		require.ErrorIs(t, j.Check(amrm.Request{Tags: []string{"b"}}), amrm.ErrPlacementDisabled)
+		require.ErrorIs(t, awaitMarked[amrm.Rejected](j).Err, records.ErrFeatureDisabled)
+		require.ErrorIs(t, j.Check(amrm.Request{Tags: []string{"b"}}), records.ErrFeatureDisabled)
 		j.finish(map[string]int{"plain": 2})
 	})
 	t.Run("strict preemption", func(t *testing.T) {

@@ -56,6 +56,12 @@ func AppendAllocateRequest(b []byte, req AllocateRequest) []byte {
 	return b
 }
 
+// AppendSchedulingProbe appends an AllocateRequestProto that only an RM which knows
+// nothing of scheduling requests can read: its one request is cut short.
+func AppendSchedulingProbe(b []byte, responseID int32) []byte {
+	return AppendBytes(AppendInt(b, 4, responseID), 10, "\x08")
+}
+
 // AllocateRequest reads an AllocateRequestProto.
 func (r Reader) AllocateRequest() (req AllocateRequest) {
 	for r.Next() {

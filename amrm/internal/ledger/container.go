@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spindle-yarn/spindle/internal/wire"
@@ -19,6 +20,9 @@ var (
 // maxEnded is how many ended containers are remembered, so that a restarted RM
 // cannot deliver them again.
 const maxEnded = 4096
+
+// expiredUnused is SchedulerUtils.EXPIRED_CONTAINER.
+const expiredUnused = "Container expired since it was unused"
 
 type holdingState uint8
 
@@ -101,6 +105,7 @@ func (l *Ledger) releaseSurplus(h *Holding) {
 // applyCompleted takes in the RM's reports that containers have ended.
 func (l *Ledger) applyCompleted(statuses []records.ContainerStatus) {
 	var earlier []records.ContainerStatus
+	var missed bool
 	for i := range statuses {
 		status := &statuses[i]
 		if h, known := l.containers.m[keyOf(status.ID)]; h != nil {
@@ -108,7 +113,14 @@ func (l *Ledger) applyCompleted(statuses []records.ContainerStatus) {
 		} else if !known && status.ID.Attempt.Number < l.cfg.Attempt.Number {
 			earlier = append(earlier, *status)
 			l.bury(keyOf(status.ID))
+		} else if !known && strings.Contains(status.Diagnostics, expiredUnused) {
+			missed = true
 		}
+	}
+	// The RM counted off a grant that never arrived, and does not say under which key. It
+	// does so when it auto-corrects, and when a heartbeat fails after the scheduler has run.
+	if missed {
+		l.doubtAll()
 	}
 	if len(earlier) > 0 {
 		l.cfg.Observer.EndedEarlier(earlier)

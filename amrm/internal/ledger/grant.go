@@ -98,6 +98,7 @@ func (l *Ledger) followRM(k *key, h *Holding, host, rack *row) {
 	// A grant that answers the very heartbeat that carried a row may be older than
 	// the row, which then revived the demand. An opportunistic one is never older.
 	raced := k.contended && !l.additive(k) && h.Container.ExecutionType == records.Guaranteed
+	k.restate = k.restate || raced && l.cfg.AutoCorrects && k.sentAt == h.grantedAt
 	countDown := func(r *row) {
 		switch {
 		case r.stated <= 0:
@@ -129,6 +130,18 @@ func (l *Ledger) doubt(k *key) {
 		k.any.stated = unknown
 	}
 	l.touch(k)
+}
+
+// doubtAll has everything that the RM should have sent again.
+func (l *Ledger) doubtAll() {
+	for _, k := range l.keys.m {
+		for ; k != nil; k = k.sibling {
+			if k.any.stated != 0 && !l.additive(k) {
+				k.restate = true
+				l.doubt(k)
+			}
+		}
+	}
 }
 
 // touch has k settled once the whole reply has been applied.

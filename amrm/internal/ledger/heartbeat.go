@@ -159,12 +159,12 @@ func (l *Ledger) makeRoomForRows() {
 
 // buildKeys adds what has changed under the keys in queue.
 func (l *Ledger) buildKeys(queue *keyQueue) {
-	keys := queue.keys
+	keys, lowered := queue.keys, queue.lowered
 	*queue = keyQueue{} // first, since a key that is dropped queues its successor
 	l.flight.keys = make([]*key, 0, len(keys))
 	for i, k := range keys {
 		if req := &l.flight.request; len(req.Rows)+len(req.Scheduling) >= maxRows {
-			queue.keys, l.urgent = append(queue.keys, keys[i:]...), true
+			queue.keys, queue.lowered, l.urgent = append(queue.keys, keys[i:]...), lowered, true
 			return
 		}
 		if k.queued = false; !k.suspect {
@@ -179,7 +179,7 @@ func (l *Ledger) buildKey(k *key) {
 	}
 	f := &l.flight
 	f.keys = append(f.keys, k)
-	k.contended = k.any.stated != 0
+	k.contended, k.sentAt = k.any.stated != 0, l.beat
 	if s := k.shape; s.locality == scheduling {
 		count := k.any.want
 		if l.additive(k) {

@@ -77,8 +77,9 @@ type key struct {
 	// successor is a key of another shape that takes this one's place once the
 	// RM has dropped it, so that no late grant is matched to the wrong size.
 	successor *key
-	waiting   int32 // asks that wait for racks
-	parked    int32 // grants that do
+	waiting   int32  // asks that wait for racks
+	parked    int32  // grants that do
+	sentAt    uint32 // the beat that last carried any of its rows
 
 	queued    bool // in changedKeys or changedScheduling
 	touched   bool

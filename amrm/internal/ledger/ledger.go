@@ -48,6 +48,9 @@ type Config struct {
 	// Additive says that the RM takes each scheduling request as new work
 	// (PlacementConstraintProcessor) rather than as an absolute count.
 	Additive bool
+	// AutoCorrects says that the RM subtracts the grants that the AM has yet to collect
+	// from every row that it is sent under their key, whatever the row's place.
+	AutoCorrects bool
 	// ReleasePatience is how long after accepting a release the RM may yet confirm it.
 	ReleasePatience time.Duration
 }

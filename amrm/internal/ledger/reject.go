@@ -43,6 +43,10 @@ func (l *Ledger) Reject(err error, blame Blame) bool {
 	return true
 }
 
+// Ignored reports err for the scheduling requests in flight, which the RM
+// skipped. The heartbeat is still to be applied.
+func (l *Ledger) Ignored(err error) { l.refuse(batch{keys: l.flight.keys}, err) }
+
 // takeBack makes everything in f unsent again.
 func (l *Ledger) takeBack(f *flight) {
 	l.releases = append(l.releases, f.releases...)

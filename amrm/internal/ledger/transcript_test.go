@@ -18,7 +18,7 @@ import (
 	"github.com/spindle-yarn/spindle/records"
 )
 
-// TestTranscripts plays the files in testdata. A line "== name [flat] [additive]"
+// TestTranscripts plays the files in testdata. A line "== name [flat] [additive] [autocorrect]"
 // starts a scenario on a new ledger, in attempt 2. Other lines are commands (see
 // [player.do]), each followed by its whole output, indented.
 //
@@ -65,7 +65,8 @@ type player struct {
 func newPlayer(t *testing.T, options []string) *player {
 	p := &player{T: t, flat: slices.Contains(options, "flat"), asks: map[string]*Ask{}, priorities: map[string]int32{}}
 	p.ledger = New(Config{
-		Attempt: records.AttemptID{Number: 2}, Observer: p, Racks: p, Additive: slices.Contains(options, "additive"), ReleasePatience: 20 * time.Minute,
+		Attempt: records.AttemptID{Number: 2}, Observer: p, Racks: p, Additive: slices.Contains(options, "additive"),
+		AutoCorrects: slices.Contains(options, "autocorrect"), ReleasePatience: 20 * time.Minute,
 	})
 	return p
 }
@@ -123,6 +124,8 @@ func (p *player) do(command string, args []string) {
 		if !l.Reject(errors.New("no"), blame) {
 			p.say("unexplained")
 		}
+	case "ignored":
+		l.Ignored(errors.New("no"))
 	case "resync":
 		l.Resync()
 	case "books":
@@ -247,6 +250,8 @@ func (p *player) reply(items []string) *wire.AllocateReply {
 			reply.Allocated = append(reply.Allocated, c)
 		case "done":
 			reply.Completed = append(reply.Completed, records.ContainerStatus{ID: p.containerID(part[1]), ExitStatus: records.ExitStatus(p.number(part[2]))})
+		case "expired":
+			reply.Completed = append(reply.Completed, records.ContainerStatus{ID: p.containerID(part[1]), ExitStatus: records.StatusAborted, Diagnostics: expiredUnused})
 		case "survivor":
 			reply.Survivors = append(reply.Survivors, records.Container{ID: p.containerID(part[1])})
 		case "unplaced":
