@@ -92,3 +92,20 @@ func TestAnyValueSurvivesTheHandover(t *testing.T) {
 		require.Equal(r, submitter.Get("k"), onNode(t, submitter, dir, "k").Get("k"))
 	})
 }
+
+func FuzzHandover(f *testing.F) {
+	f.Add("?fs.defaultFS=hdfs%3A%2F%2Fnn&a=${a}&net.topology.script.file.name=")
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, text string) {
+		if text == "" || strings.ContainsRune(text, 0) {
+			return // no variable holds it
+		}
+		setEnv(t, map[string]string{"HADOOP_CONF_DIR": dir, "SPINDLE_CONF": text})
+		c, err := conf.FromEnv()
+		if err != nil {
+			require.ErrorContains(t, err, "SPINDLE_CONF is malformed")
+			return
+		}
+		require.LessOrEqual(t, len(c.Get("fs.defaultFS")), max(len(text), 1<<20))
+	})
+}

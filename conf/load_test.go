@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -187,7 +188,12 @@ func TestLoadRefusesBadFilesWithNameAndLine(t *testing.T) {
 		"growing values":   {core(site(append(repeating, big)...)), `bytes in all`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := conf.Load(tc.files.write(t))
+			dir := tc.files.write(t)
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, err := conf.Load(dir)
+			runtime.ReadMemStats(&after)
+			require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(128<<20))
 			require.Error(t, err)
 			require.Regexp(t, tc.want, err.Error())
 		})

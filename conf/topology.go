@@ -15,6 +15,8 @@ import (
 	"unicode"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/spindle-yarn/spindle/internal/boundedfile"
 )
 
 const (
@@ -154,7 +156,7 @@ func (t *rackTable) lookup(_ context.Context, hosts []string) ([]string, error) 
 	table, badLine := t.racks, t.badLine
 	t.mu.Unlock()
 	if table == nil {
-		text, _, err := readText(t.path, maxRackTableBytes)
+		text, _, err := boundedfile.ReadText(t.path, maxRackTableBytes)
 		if err != nil {
 			return nil, fmt.Errorf("rack table: %w", err)
 		}

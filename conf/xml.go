@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/spindle-yarn/spindle/internal/boundedfile"
 )
 
 const (
@@ -75,7 +77,7 @@ func (l *loader) readText(path string) (text []byte, marked bool, err error) {
 	if l.filesLeft--; l.filesLeft < 0 {
 		return nil, false, fmt.Errorf("the configuration reads more than %d files", maxFiles)
 	}
-	if text, marked, err = readText(path, maxXMLBytes); err != nil {
+	if text, marked, err = boundedfile.ReadText(path, maxXMLBytes); err != nil {
 		return nil, false, err
 	}
 	return text, marked, l.spend(len(text))

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 )
 
 const stockConfig = `# To opt out of the system crypto-policies, remove the link.
@@ -51,6 +52,10 @@ func TestOrdinaryConfigurationFiles(t *testing.T) {
 	for name, save := range map[string]func(string) string{
 		"plain":        func(s string) string { return s },
 		"BOM and CRLF": func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", " \r\n") },
+		"UTF-16": func(s string) string {
+			saved, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)
+			return saved
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -80,17 +85,20 @@ func TestOrdinaryConfigurationFiles(t *testing.T) {
 func TestBadConfigurationNamesItsPlace(t *testing.T) {
 	path := t.TempDir() + "/krb5.conf"
 	for text, want := range map[string]string{
-		"include krb5.conf\n":                         "is there a cycle",
-		"includedir .\n":                              "is there a cycle",
-		"include gone\n":                              "gone",
-		"[realms]\n\nEXAMPLE.COM\n":                   "krb5.conf:3: expected",
-		"[realms]\n" + strings.Repeat("a = {\n", 100): "nest deeper",
-		"\xff\xfe[\x00r\x00":                          "not UTF-8",
+		"include krb5.conf\n":                               "is there a cycle",
+		"includedir .\n":                                    "is there a cycle",
+		"include gone\n":                                    "gone",
+		"[realms]\n\nEXAMPLE.COM\n":                         "krb5.conf:3: expected",
+		"[realms]\n" + strings.Repeat("a = {\n", 100):       "nest deeper",
+		"[\x00r\x00":                                        "save it as UTF-8",
+		"include krb5.conf\n#" + strings.Repeat("x", 3<<20): "bytes are included",
 	} {
 		_, err := loadConfig(writeFile(t, path, text))
 		require.ErrorContains(t, err, want)
 	}
-	_, err := loadConfig(path + ".none")
+	_, err := loadConfig(os.DevNull)
+	require.NoError(t, err, "the usual way to say that there is none")
+	_, err = loadConfig(path + ".none")
 	require.ErrorIs(t, err, os.ErrNotExist)
 }
 

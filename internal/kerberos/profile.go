@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	maxFileSize     = 4 << 20 // of a krb5.conf, a keytab or a ticket cache
+	maxFileSize     = 4 << 20 // of a keytab, a ticket cache, or krb5.conf with all that it includes
 	maxProfileFiles = 256     // includes counted
 	maxProfileDepth = 16      // of braces
 )
@@ -25,6 +25,7 @@ const (
 type profile struct {
 	relations map[relation][]string
 	files     int
+	bytes     int
 }
 
 // A relation is a key and where it stands: {"realms", "EXAMPLE.COM", "kdc"}.
@@ -41,9 +42,12 @@ func (p *profile) readFile(path string) error {
 	if p.files++; p.files > maxProfileFiles {
 		return fmt.Errorf("%s: more than %d files are included: is there a cycle?", path, maxProfileFiles)
 	}
-	data, err := boundedfile.Read(path, maxFileSize)
+	data, _, err := boundedfile.ReadText(path, maxFileSize)
 	if err != nil {
 		return err
+	}
+	if p.bytes += len(data); p.bytes > maxFileSize {
+		return fmt.Errorf("%s: more than %d bytes are included: is there a cycle?", path, maxFileSize)
 	}
 	includes := func(directive, target string) error {
 		if !filepath.IsAbs(target) {
@@ -77,7 +81,7 @@ func (p *profile) readDir(dir string) error {
 
 func (p *profile) parse(path, text string, include func(directive, target string) error) error {
 	if strings.ContainsRune(text, 0) {
-		return fmt.Errorf("%s is not UTF-8 text", path)
+		return fmt.Errorf("%s is not text: save it as UTF-8", path)
 	}
 	var (
 		section string
@@ -85,7 +89,7 @@ func (p *profile) parse(path, text string, include func(directive, target string
 		pending string   // "name =" whose brace may stand on the next line
 		number  int
 	)
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	for line := range strings.Lines(text) {
 		number++
 		line = strings.TrimSpace(line)
 		if line == "" || line[0] == '#' || line[0] == ';' {
