@@ -28,6 +28,12 @@ const (
 
 	maxTFileString = 64 << 10
 	maxLogFiles    = 1 << 20 // in one node's file
+
+	// These are kept in memory, and compression lets a small file hold many.
+	maxKeyBytes      = 128
+	maxNameBytes     = 1 << 10
+	maxContainerLogs = 1 << 14
+	maxMetaBlocks    = 16
 )
 
 // A tfile knows where the value of each key starts.
@@ -53,7 +59,11 @@ func readTFile(ctx context.Context, end *ending) (*tfile, error) {
 	}
 	meta := map[string]*tfileReader{}
 	in := newTFileReader(bytes.NewReader(directory))
-	for n := in.number(); n > 0 && in.err == nil; n-- {
+	n := in.number()
+	if n > maxMetaBlocks {
+		return nil, errDamaged
+	}
+	for ; n > 0 && in.err == nil; n-- {
 		name := in.text()
 		if r := in.region(in.text()); name == "data:BCFile.index" || name == "data:TFile.index" {
 			data, err := end.from(ctx, r.offset)
@@ -106,7 +116,7 @@ func (t *tfile) readBlockKeys(ctx context.Context, block region, entries int64) 
 	in := newTFileReader(content)
 	for ; entries > 0 && in.err == nil; entries-- {
 		key := in.text()
-		if len(key) < 2 || len(t.values) >= maxLogFiles || len(t.values[key[2:]]) >= 100 {
+		if len(key) < 2 || len(key) > maxKeyBytes || len(t.values) >= maxLogFiles || len(t.values[key[2:]]) >= 100 {
 			return errors.Join(errDamaged, in.err)
 		}
 		key = key[2:] // behind its length once more, from DataOutput.writeUTF
@@ -142,7 +152,7 @@ func (t *tfile) readLogs(ctx context.Context, value tfileValue, name string) ([]
 	}
 	defer content.Close()
 	var pieces []piece
-	for offset, count := int64(0), 0; count < maxLogFiles; count++ {
+	for offset, count := int64(0), 0; count <= maxContainerLogs; count++ {
 		logName, err := readUTF(content)
 		if errors.Is(err, io.EOF) {
 			return pieces, nil
@@ -171,7 +181,7 @@ func (t *tfile) readLogs(ctx context.Context, value tfileValue, name string) ([]
 		}
 		offset = start + p.size
 	}
-	return nil, fmt.Errorf("a container has more than %d logs", maxLogFiles)
+	return nil, fmt.Errorf("a container has more than %d logs", maxContainerLogs)
 }
 
 func (t *tfile) openValue(ctx context.Context, value tfileValue, skip int64) (io.ReadCloser, error) {
@@ -192,7 +202,11 @@ func readUTF(r io.Reader) (string, error) {
 	if _, err := io.ReadFull(r, length[:]); err != nil {
 		return "", err
 	}
-	text := make([]byte, binary.BigEndian.Uint16(length[:]))
+	size := binary.BigEndian.Uint16(length[:])
+	if size > maxNameBytes {
+		return "", errDamaged
+	}
+	text := make([]byte, size)
 	_, err := io.ReadFull(r, text)
 	return string(text), noEOF(err)
 }
