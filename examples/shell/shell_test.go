@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-yarn/spindle/amrm"
+	"github.com/spindle-yarn/spindle/appclient"
 	"github.com/spindle-yarn/spindle/records"
 	"github.com/spindle-yarn/spindle/yarntest"
 )
@@ -86,6 +87,7 @@ func TestFailuresAreExplained(t *testing.T) {
 	t.Parallel()
 	for want, args := range map[string][]string{
 		`container_\S+ failed with exit status 3; the end of its stderr:\nit broke\n$`: {"--", "sh", "-c", "echo it broke >&2; exit 3"},
+		`exit status 4; the end of its stderr:\n\(nothing\)\n$`:                        {"--", "sh", "-c", "exit 4"},
 		`(?s)exit status 127.*no-such-program`:                                         {"--", "no-such-program"},
 		`unknown queue: nowhere`:                                                       {"--queue", "nowhere", "--", "true"},
 		`999999`:                                                                       {"--memory", "999999", "--", "true"},
@@ -95,6 +97,51 @@ func TestFailuresAreExplained(t *testing.T) {
 		s.finish(t, 1)
 		require.Regexp(t, want, s.stderr.String())
 	}
+}
+
+func TestBadFlagsAreRefusedBeforeAnythingRuns(t *testing.T) {
+	t.Parallel()
+	for want, args := range map[string][]string{
+		"a command is needed":  {"--", ""},
+		"want NAME=value":      {"--env", "A-B=1", "true"},
+		"at least 1":           {"-n", "0", "true"},
+		"at most":              {"--vcores", "4294967297", "true"},
+		"not defined: -master": {"--master", "yarn", "true"},
+	} {
+		s := newShell(t, append([]string{"--local"}, args...)...)
+		s.finish(t, 2)
+		require.Contains(t, s.stderr.String(), want)
+	}
+}
+
+func TestNoConfigurationSaysWhatToDo(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, "--", "true")
+	s.Env = append(s.Env, "HADOOP_CONF_DIR="+s.dir, "YARN_CONF_DIR=")
+	s.finish(t, 1)
+	require.Regexp(t, s.dir+".*set HADOOP_CONF_DIR.*or try --local", s.stderr.String())
+}
+
+// The AM parses the submitter's command line again, and must find the same job.
+func FuzzFlags(f *testing.F) {
+	f.Add("-n\x003\x00--env\x00A=b=c\x00--files=a#b, hdfs:///c\x00--archives\x00d.zip#\x00--vcores=2\x00--\x00echo\x00--master")
+	f.Fuzz(func(t *testing.T, line string) {
+		args := strings.Split(line, "\x00")
+		var usage strings.Builder
+		o, err := parseFlags(args, &usage)
+		if err != nil || o.master {
+			require.Equal(t, err != nil, strings.Contains(usage.String(), "usage:"))
+			return
+		}
+		require.Positive(t, min(int64(o.count), o.size.MemoryMB, int64(o.size.VCores)))
+		inAM, err := parseFlags(masterArgs(args), &usage)
+		require.NoError(t, err)
+		require.True(t, inAM.master)
+		require.Equal(t, o.job, inAM.job)
+		for _, file := range appclient.ParseFiles(o.files, o.archives) {
+			require.NotEmpty(t, file.Source)
+		}
+	})
 }
 
 func TestUnreachableRM(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spindle-yarn/spindle/appclient"
+	"github.com/spindle-yarn/spindle/conf"
 	"github.com/spindle-yarn/spindle/records"
 	"github.com/spindle-yarn/spindle/security"
 	"github.com/spindle-yarn/spindle/yarntest"
@@ -38,7 +40,7 @@ func submit(ctx context.Context, o options) (err error) {
 		Name:       "shell: " + o.launch.Args[0],
 		Queue:      o.queue,
 		Binary:     o.binary,
-		Launch:     records.Launch{Args: append([]string{"--master"}, os.Args[1:]...)},
+		Launch:     records.Launch{Args: masterArgs(os.Args[1:])},
 		Files:      appclient.ParseFiles(o.files, o.archives),
 		ShipKeytab: o.keytab != "" && !o.local,
 		Console:    os.Stderr,
@@ -52,6 +54,9 @@ func submit(ctx context.Context, o options) (err error) {
 
 func clusterConfig(o options) (appclient.Config, error) {
 	cfg, err := appclient.ConfigFromEnv()
+	if errors.Is(err, conf.ErrNotFound) {
+		return cfg, fmt.Errorf("%w, or try --local", err)
+	}
 	if err == nil && o.keytab+o.principal != "" {
 		cfg.Identity, err = security.KerberosIdentity(security.KerberosConfig{Keytab: o.keytab, Principal: o.principal})
 	}
@@ -70,8 +75,8 @@ func printOutput(ctx context.Context, app *appclient.Application, count int) err
 			// A command that never started has no logs; YARN's diagnostics say why.
 			_ = app.CopyLog(ctx, os.Stdout, id, "stdout")
 			why := task.Status.Diagnostics
-			if tail, _ := app.TailLog(ctx, id, "stderr", 4096); tail != "" && task.Status.ExitStatus > 0 {
-				why = "the end of its stderr:\n" + tail
+			if tail, err := app.TailLog(ctx, id, "stderr", 4096); err == nil && task.Status.ExitStatus > 0 {
+				why = "the end of its stderr:\n" + cmp.Or(tail, "(nothing)")
 			}
 			_, _ = app.Wait(ctx) // so that it ends as failed, not as killed
 			return fmt.Errorf("%s failed with exit status %s; %s", id, task.Status.ExitStatus, strings.TrimSpace(why))
