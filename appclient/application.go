@@ -22,6 +22,7 @@ type Application struct {
 	id      records.ApplicationID
 	console *console
 	binary  executable
+	own     bool // this client submitted it
 
 	mu      sync.Mutex
 	staged  *location // nil if there is nothing to remove
@@ -177,8 +178,10 @@ func (a *Application) Kill(ctx context.Context, reason string) error {
 	}), "kill", a.id)
 }
 
-// cleanUpTimeout bounds work that must go on after the caller's context has ended.
-const cleanUpTimeout = 30 * time.Second
+// cleanUpContext bounds work that must go on after the caller's context has ended.
+func cleanUpContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+}
 
 // Abort is Kill for a defer statement. It needs no context, so it works after
 // an interrupt has cancelled the caller's, and it gives up after 30 seconds.
@@ -197,7 +200,7 @@ func (a *Application) abort(ctx context.Context, reason string) error {
 	if ended {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+	ctx, cancel := cleanUpContext(ctx)
 	defer cancel()
 	r, err := a.report(ctx)
 	if err == nil && !r.State.Ended() {
@@ -216,7 +219,7 @@ func (a *Application) removeStaged(ctx context.Context) {
 	a.staged = nil
 	a.mu.Unlock()
 	if staged != nil {
-		staged.remove(ctx, a.client.cfg.Logger)
+		staged.discard(ctx, a.client.cfg.Logger)
 	}
 }
 

@@ -18,10 +18,23 @@ var ErrQueueNotFound = errors.New("no such queue")
 // order. The ResourceManager remembers only the latest of those that have ended.
 func (c *Client) Applications(ctx context.Context, filter records.ApplicationFilter) iter.Seq2[records.ApplicationReport, error] {
 	filter.Tags = c.tags(filter.Tags)
-	filter.Limit = max(filter.Limit, 0)
-	return list(ctx, c, "getApplications", wire.AppendApplicationFilter(nil, filter), func(r wire.Reader) records.ApplicationReport {
-		return r.ApplicationReport().ApplicationReport
-	})
+	limit := filter.Limit
+	// Hadoop 2 ignores the name, so its limit would count other applications.
+	if filter.Name != "" || limit < 0 {
+		filter.Limit = 0
+	}
+	reports := list(ctx, c, "getApplications", wire.AppendApplicationFilter(nil, filter), wire.Reader.ApplicationReport)
+	return func(yield func(records.ApplicationReport, error) bool) {
+		left := limit
+		for r, err := range reports {
+			if err == nil && filter.Name != "" && r.Name != filter.Name {
+				continue
+			}
+			if left--; !yield(r.ApplicationReport, err) || left == 0 {
+				return
+			}
+		}
+	}
 }
 
 // tags lowers their case as Hadoop's clients do, which the ResourceManager
@@ -46,6 +59,13 @@ func (c *Client) Nodes(ctx context.Context, states ...records.NodeState) iter.Se
 func (c *Client) NodeCounts(ctx context.Context) (records.NodeCounts, error) {
 	counts, err := fetch(ctx, c, "getClusterMetrics", nil, wire.Reader.NodeCounts)
 	return counts, failed(err, "count nodes", "")
+}
+
+// MaxResource returns the size of the largest container that the cluster grants.
+// A queue can have a smaller limit. The call uses up an application ID.
+func (c *Client) MaxResource(ctx context.Context) (records.Resource, error) {
+	fresh, err := c.newApplication(ctx)
+	return fresh.Max, failed(err, "find the largest container", "")
 }
 
 // Queue reports on a queue, by name or by path, and on all those below it.

@@ -102,7 +102,7 @@ func (f File) source() (source, error) {
 	case isRemote(f.Source):
 		u, err := url.Parse(f.Source)
 		if err != nil {
-			return s, err
+			return s, fmt.Errorf("a file's URL is malformed: %w", errors.Unwrap(err)) // the URL may hold a password
 		}
 		s = source{remote: f.Source, base: path.Base(u.Path), name: path.Base(u.Path)}
 	default:

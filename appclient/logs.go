@@ -60,8 +60,9 @@ func (a *Application) AggregatedContainers(ctx context.Context) ([]records.Conta
 // were aggregated, waiting for aggregation if it is under way. If there is no
 // such log, the error matches [fs.ErrNotExist].
 //
-// The node is known for a live container and for one that Tasks or Containers
-// has yielded, and for one whose logs are aggregated. For any other, every node is asked.
+// The node is known for a live container, for one that Containers or, in the
+// caller's own application, Tasks has yielded, and for one whose logs are
+// aggregated. For any other, every node is asked.
 func (a *Application) CopyLog(ctx context.Context, w io.Writer, id records.ContainerID, name string) error {
 	return a.copyLog(ctx, w, id, name, 0)
 }

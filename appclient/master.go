@@ -29,11 +29,9 @@ type manifest struct {
 	FileSystems []string                         `json:"fileSystems,omitzero"`
 }
 
-const manifestAlias = "spindle.submission"
-
 func (m manifest) store(c *security.Credentials) error {
 	encoded, err := json.Marshal(m)
-	c.SetSecretKey(manifestAlias, records.NewSecret(encoded))
+	c.SetSecretKey(identity.ManifestAlias, records.NewSecret(encoded))
 	return err
 }
 
@@ -64,7 +62,7 @@ func OpenMaster(ctx context.Context, cfg amrm.Config) (*Master, error) {
 }
 
 func (m *Master) open(ctx context.Context, cfg amrm.Config) (err error) {
-	if encoded, ok := cfg.Credentials.SecretKey(manifestAlias); ok {
+	if encoded, ok := cfg.Credentials.SecretKey(identity.ManifestAlias); ok {
 		if err := json.Unmarshal([]byte(encoded.Reveal()), &m.manifest); err != nil {
 			return fmt.Errorf("the list of staged files: %w", err)
 		}
@@ -81,7 +79,7 @@ func (m *Master) open(ctx context.Context, cfg amrm.Config) (err error) {
 			return err
 		}
 	}
-	if _, shipped := m.manifest.Files[security.SealedKeytabName]; !shipped || !identity.Secure(cfg.Conf) {
+	if _, shipped := m.manifest.Files[identity.SealedKeytabName]; !shipped {
 		return cfg.Credentials.CheckExpiry()
 	}
 
@@ -89,6 +87,8 @@ func (m *Master) open(ctx context.Context, cfg amrm.Config) (err error) {
 		return err
 	}
 	m.client.answered.Store(true) // it launched this AM, so it is worth waiting for
+	// Under a login, no token that outlives a transfer goes into a URL, which daemons log.
+	m.stores.cfg.Identity = m.client.cfg.Identity
 	issuers, err := m.client.issuers(m.manifest.FileSystems)
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func (m *Master) Files() map[string]records.LocalResource {
 	files := map[string]records.LocalResource{}
 	maps.Copy(files, m.manifest.Files)
 	delete(files, binaryName)
-	delete(files, security.SealedKeytabName)
+	delete(files, identity.SealedKeytabName)
 	return files
 }
 
@@ -117,8 +117,8 @@ func (m *Master) Binary() (records.LocalResource, bool) {
 	return binary, ok
 }
 
-// FileStore is [filestore.Open] as the application's owner, with its delegation
-// tokens on a secure cluster. The Master closes the store.
+// FileStore is [filestore.Open] as the application's owner: on a secure cluster, with
+// its keytab if one was shipped and else its tokens. The Master closes the store.
 func (m *Master) FileStore(urlOrPath string) (store filestore.Store, path string, err error) {
 	at, err := m.stores.resolve(urlOrPath)
 	return at.store, at.path, err
@@ -137,18 +137,29 @@ func (m *Master) Announce(t Task) error {
 	return failed(err, "announce", t.Name)
 }
 
-// Finish is rm.Finish, after which, since no attempt can follow, it removes the
-// staged files. So they go even if the submitter has not stayed to wait.
+// Finish is rm.Finish and then [Master.RemoveStaged], whose failure it only logs.
 func (m *Master) Finish(ctx context.Context, rm *amrm.Client, status records.FinalStatus, diagnostics string) error {
-	if err := rm.Finish(ctx, status, diagnostics); err != nil || m.manifest.Dir == "" {
+	if err := rm.Finish(ctx, status, diagnostics); err != nil {
 		return err
 	}
-	if dir, err := m.stores.resolve(m.manifest.Dir); err != nil {
-		m.log.Warn("staged files were not removed", "directory", m.manifest.Dir, "error", err)
-	} else {
-		dir.remove(ctx, m.log)
+	if err := m.RemoveStaged(ctx); err != nil {
+		m.log.Warn(notRemoved, "error", err)
 	}
 	return nil
+}
+
+// RemoveStaged removes the staged files, so that they go even if the submitter has
+// not stayed to wait. Call it only once the application has been finished, since a
+// later attempt would need them. It works after ctx has ended, for 30 seconds at most.
+func (m *Master) RemoveStaged(ctx context.Context) error {
+	if m.manifest.Dir == "" {
+		return nil
+	}
+	dir, err := m.stores.resolve(m.manifest.Dir)
+	if err == nil {
+		err = dir.remove(ctx)
+	}
+	return failed(err, "remove the staged files", "")
 }
 
 // Close stops the renewal of tokens and releases connections.

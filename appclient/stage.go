@@ -45,12 +45,19 @@ func (l location) String() string { return l.store.URL(l.path) }
 
 func (l location) join(name string) location { return location{l.store, path.Join(l.path, name)} }
 
-// remove works after ctx has ended. A later submission's sweep makes up for a failure.
-func (l location) remove(ctx context.Context, log *slog.Logger) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+// remove works after ctx has ended.
+func (l location) remove(ctx context.Context) error {
+	ctx, cancel := cleanUpContext(ctx)
 	defer cancel()
-	if err := l.store.RemoveAll(ctx, l.path); err != nil {
-		log.Warn("staged files were not removed", "directory", l.String(), "error", err)
+	return l.store.RemoveAll(ctx, l.path)
+}
+
+const notRemoved = "staged files were not removed"
+
+// discard only logs a failure, which a later submission's sweep makes up for.
+func (l location) discard(ctx context.Context, log *slog.Logger) {
+	if err := l.remove(ctx); err != nil {
+		log.Warn(notRemoved, "error", err)
 	}
 }
 
@@ -269,7 +276,7 @@ func (c *Client) sweep(ctx context.Context, root location, current records.Appli
 		forgotten := errors.Is(err, records.ErrApplicationNotFound) &&
 			dir.id.ClusterTimestamp == current.ClusterTimestamp && time.Since(dir.ModTime) > longestStaging
 		if forgotten || r.State.Ended() {
-			root.join(dir.Name).remove(ctx, c.cfg.Logger)
+			root.join(dir.Name).discard(ctx, c.cfg.Logger)
 		}
 	}
 }

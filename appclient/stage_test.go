@@ -167,3 +167,13 @@ func TestSubmitSweepsUpAfterEndedApplicationsOnly(t *testing.T) {
 		require.ElementsMatch(t, []string{running.ID().String(), next.ID().String(), "application_1_0001", unrelated}, left)
 	})
 }
+
+func TestCredentialsThatTheAMCouldNotReadAreRefused(t *testing.T) {
+	inFakeTime(t, nil, func(t *testing.T, r rig) {
+		s := job()
+		s.Launch.Secrets = map[string]records.Secret{"model": records.NewSecret(make([]byte, 4<<20))}
+		_, err := r.Submit(t.Context(), s)
+		require.ErrorContains(t, err, "the limit is")
+		require.Empty(t, r.staged(t))
+	})
+}

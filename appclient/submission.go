@@ -75,6 +75,7 @@ type Submission struct {
 	KeepTokens bool
 	// ShipKeytab gives the keys of the client's identity to the AM alone, so that
 	// [OpenMaster] can replace tokens before they expire, by default after a week.
+	// A cluster without Kerberos is never sent them.
 	ShipKeytab bool
 
 	// Progress hears how staging goes. Calls do not overlap, and hold up the uploads.
@@ -188,12 +189,14 @@ func (p *plan) addSources(cfg Config) (err error) {
 			return err
 		}
 	}
-	if p.ShipKeytab {
-		sealed, err := cfg.Identity.SealKeytab(p.credentials)
+	// Without Kerberos the AM has no use for a keytab, and anyone could read it as its owner.
+	if p.ShipKeytab && identity.Secure(cfg.Conf) {
+		sealed, key, err := (*identity.Identity)(cfg.Identity).SealKeytab()
 		if err != nil {
 			return err
 		}
-		files = append(files, File{Content: sealed, Name: security.SealedKeytabName})
+		p.credentials.SetSecretKey(identity.KeytabKeyAlias, key)
+		files = append(files, File{Content: sealed, Name: identity.SealedKeytabName})
 	}
 	for _, f := range files {
 		s, err := f.source()

@@ -28,20 +28,30 @@ func (c *Client) Submit(ctx context.Context, s Submission) (*Application, error)
 	return app, failed(err, "submit", "")
 }
 
-func (c *Client) submit(ctx context.Context, p *plan) (*Application, error) {
+func (c *Client) newApplication(ctx context.Context) (wire.NewApplication, error) {
 	reply, err := c.call(ctx, "getNewApplication", nil)
+	if err != nil {
+		return wire.NewApplication{}, err
+	}
+	return wire.Decode(reply, wire.Reader.NewApplication)
+}
+
+func (c *Client) submit(ctx context.Context, p *plan) (*Application, error) {
+	fresh, err := c.newApplication(ctx)
 	if err != nil {
 		return nil, err
 	}
-	fresh, err := wire.Decode(reply, wire.Reader.NewApplication)
-	if err != nil {
-		return nil, err
+	if !p.unmanaged && p.Launch.Retry.Window > 0 {
+		// Older releases would ignore the window, and lack this call too.
+		if _, err := c.call(ctx, "getResourceProfiles", nil); errors.Is(err, records.ErrUnsupported) {
+			return nil, fmt.Errorf("the AM's Retry.Window needs Hadoop 3.1: %w", records.ErrUnsupported)
+		}
 	}
 	if !p.unmanaged && !p.Resource.Fits(fresh.Max) {
 		return nil, fmt.Errorf("the AM's size %v exceeds the cluster's maximum %v: %w", p.Resource, fresh.Max, records.ErrInvalidRequest)
 	}
 	app := c.Application(fresh.ID)
-	app.console, app.binary = newConsole(p.Console), p.binary
+	app.console, app.binary, app.own = newConsole(p.Console), p.binary, true
 
 	request, err := app.prepare(ctx, p)
 	if err != nil {
@@ -62,6 +72,9 @@ func (a *Application) withdraw(ctx context.Context, cause error) error {
 	return cause
 }
 
+// maxCredentialBytes leaves the RM room for its own tokens within the 4 MiB that an AM reads.
+const maxCredentialBytes = 4<<20 - 64<<10
+
 // prepare stages the files, gathers the tokens, and returns the request to submit.
 func (a *Application) prepare(ctx context.Context, p *plan) ([]byte, error) {
 	c := a.client
@@ -79,6 +92,9 @@ func (a *Application) prepare(ctx context.Context, p *plan) ([]byte, error) {
 	tokenFile, err := p.credentials.MarshalBinary()
 	if err != nil {
 		return nil, err
+	}
+	if len(tokenFile) > maxCredentialBytes {
+		return nil, fmt.Errorf("the credentials and the list of files take %d bytes; the limit is %d: pack many files into a directory or an archive", len(tokenFile), maxCredentialBytes)
 	}
 
 	spec := wire.LaunchContext{Credentials: records.NewSecret(tokenFile), ACLs: p.Launch.ACLs}

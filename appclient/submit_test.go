@@ -145,18 +145,18 @@ func TestBadSubmissionsAreRefusedBeforeAnyCall(t *testing.T) {
 		return func(s *appclient.Submission) { s.Files = append(s.Files, files...) }
 	}
 	for want, change := range map[string]func(*appclient.Submission){
-		"longer than the 20":      func(s *appclient.Submission) { s.Type = strings.Repeat("x", 21) },
-		"may be negative":         func(s *appclient.Submission) { s.Lifetime = -1 },
-		"the AM's size":           func(s *appclient.Submission) { s.Resource.MemoryMB = -1 },
-		"invalid launch":          func(s *appclient.Submission) { s.Launch.Args = nil },
-		"has none":                func(s *appclient.Submission) { s.ShipKeytab = true },
-		"the AM's binary":         func(s *appclient.Submission) { s.Binary = "absent" },
-		`two files are named "no`: file(appclient.File{Name: "note"}),
-		"absent.txt":              file(appclient.File{Source: "absent.txt"}),
-		"a source or a name":      file(appclient.File{}),
-		"both a source and":       file(appclient.File{Source: "doc.go", Content: []byte{}}),
-		"would not be unpacked":   file(appclient.File{Source: "doc.go", Archive: true}),
-		"clean relative path":     file(appclient.File{Source: "doc.go", Name: "../up"}),
+		"longer than the 20":             func(s *appclient.Submission) { s.Type = strings.Repeat("x", 21) },
+		"may be negative":                func(s *appclient.Submission) { s.Lifetime = -1 },
+		"the AM's size":                  func(s *appclient.Submission) { s.Resource.MemoryMB = -1 },
+		"invalid launch":                 func(s *appclient.Submission) { s.Launch.Args = nil },
+		"URL is malformed: invalid port": file(appclient.File{Source: "hdfs://nn:port/a"}),
+		"the AM's binary":                func(s *appclient.Submission) { s.Binary = "absent" },
+		`two files are named "no`:        file(appclient.File{Name: "note"}),
+		"absent.txt":                     file(appclient.File{Source: "absent.txt"}),
+		"a source or a name":             file(appclient.File{}),
+		"both a source and":              file(appclient.File{Source: "doc.go", Content: []byte{}}),
+		"would not be unpacked":          file(appclient.File{Source: "doc.go", Archive: true}),
+		"clean relative path":            file(appclient.File{Source: "doc.go", Name: "../up"}),
 	} {
 		t.Run(want, func(t *testing.T) {
 			inFakeTime(t, nil, func(t *testing.T, r rig) {

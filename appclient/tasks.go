@@ -92,7 +92,10 @@ func (a *Application) Tasks(ctx context.Context) iter.Seq2[Task, error] {
 				a.console.report(feed.report)
 			}
 			for _, t := range tasks {
-				a.remember(t.Container.ID, place{t.Container.Node, t.Container.NodeHTTPAddress})
+				// Reading logs shows the caller's ticket to that address, so another user's AM may not choose it.
+				if a.own || feed.report.User == a.client.cfg.Identity.User() {
+					a.remember(t.Container.ID, place{t.Container.Node, t.Container.NodeHTTPAddress})
+				}
 				a.console.printf("%s", t)
 				if !yield(t, nil) {
 					return true, nil

@@ -2,12 +2,15 @@ package appclient_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"log"
+	"net"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,7 +19,9 @@ import (
 
 	"github.com/spindle-yarn/spindle/amrm"
 	"github.com/spindle-yarn/spindle/appclient"
+	"github.com/spindle-yarn/spindle/internal/writable"
 	"github.com/spindle-yarn/spindle/records"
+	"github.com/spindle-yarn/spindle/security"
 	"github.com/spindle-yarn/spindle/yarntest"
 )
 
@@ -98,4 +103,32 @@ func TestLogs(t *testing.T) {
 		require.ErrorIs(t, app.CopyLog(ctx, io.Discard, id, "stdout"), fs.ErrNotExist)
 		require.Empty(t, all(t, app.Tasks(ctx)), "this AM announces nothing")
 	})
+}
+
+// Under Kerberos, reading a log shows the reader's ticket to the address.
+func TestAnotherUsersAMCannotChooseWhereLogsAreRead(t *testing.T) {
+	r := newRig(t, yarntest.Config{Processes: true})
+	app := r.submit(t, appclient.Submission{Launch: records.Launch{Shell: `echo real; printf \
+		'{"container":"%s","node":"decoy:1","web":"decoy:2"}\n' "$CONTAINER_ID" > "${LOG_DIRS%%,*}/tasks.jsonl"`}, MaxAttempts: 1})
+	report, _ := app.Wait(t.Context())
+	for user, wantDecoy := range map[string]bool{report.User: true, "operator": false} {
+		var dialledDecoy atomic.Bool
+		cfg := r.cluster.ClientConfig()
+		// The fake takes only its own token. The first by alias gives the identity its name.
+		held := cfg.Identity.Credentials().ForContainers()
+		held.SetToken("", records.Token{Kind: records.HDFSTokenKind, Identifier: append(writable.AppendBytes([]byte{0}, user), 0, 0, 1, 2)})
+		cfg.Identity, cfg.Dial = security.TokenIdentity(held), func(ctx context.Context, network, address string) (net.Conn, error) {
+			if address == "decoy:2" {
+				dialledDecoy.Store(true)
+				return nil, errors.New("refused")
+			}
+			return r.cluster.Dial(ctx, network, address)
+		}
+		watched := newClient(t, cfg).Application(app.ID())
+		tasks := all(t, watched.Tasks(t.Context()))
+		require.Len(t, tasks, 1)
+		stdout, _ := watched.TailLog(t.Context(), tasks[0].Container.ID, "stdout", 100)
+		require.Equal(t, wantDecoy, dialledDecoy.Load(), user)
+		require.Equal(t, !wantDecoy, stdout == "real\n", user)
+	}
 }

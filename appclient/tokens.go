@@ -91,10 +91,7 @@ func (c *Client) gatherTokens(ctx context.Context, p *plan) (fileSystems []strin
 
 // fileSystems returns the roots of those that the application touches and that issue tokens.
 func (c *Client) fileSystems(p *plan) ([]string, error) {
-	implied := []string{"/"}
-	if c.cfg.Conf.Bool("yarn.log-aggregation-enable") {
-		implied = append(implied, logs.Directories(c.cfg.Conf)...)
-	}
+	implied := append(logs.Directories(c.cfg.Conf), "/")
 	for _, file := range p.Launch.Files {
 		implied = append(implied, file.URL)
 	}

@@ -39,7 +39,7 @@ func (c *Client) RunUnmanaged(ctx context.Context, s Submission, master func(con
 	defer func() {
 		stop()
 		if err = errors.Join(err, <-killed); err == nil {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+			ctx, cancel := cleanUpContext(ctx)
 			defer cancel()
 			_, err = app.Wait(ctx)
 		}
@@ -112,7 +112,7 @@ func (a *Application) awaitTokenByShortName(ctx context.Context) (r wire.Applica
 		return r, fmt.Errorf("%w, which takes a token from its web server, and so hadoop.http.authentication.type=kerberos: %w", errTokenWithheld, err)
 	}
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+		ctx, cancel := cleanUpContext(ctx)
 		defer cancel()
 		if err := a.client.CancelToken(ctx, token); err != nil {
 			a.client.cfg.Logger.Warn("a token that is no longer needed was not cancelled", "error", err)

@@ -75,7 +75,7 @@ func (t *webIssuer) CancelToken(ctx context.Context, token records.Token) error 
 	return failed(err, "cancel", token)
 }
 
-// call leaves the URL and the reply's body out of its errors, since either can hold the token.
+// call leaves the URL out of its errors, since it can hold the token.
 func (t *webIssuer) call(ctx context.Context, method string, query url.Values, reply any) error {
 	const maxReply = 1 << 20
 	target := t.target
@@ -93,7 +93,7 @@ func (t *webIssuer) call(ctx context.Context, method string, query url.Values, r
 	defer response.Body.Close()
 	switch {
 	case response.StatusCode != http.StatusOK:
-		return errors.New("it answered " + response.Status)
+		return webclient.Refusal(response)
 	case reply == nil:
 		return nil
 	}

@@ -73,6 +73,8 @@ var knownKeys = map[string]string{
 	"dfs.nameservices":                           noDefault,
 	"dfs.ha.namenodes":                           noDefault,
 	"dfs.namenode.rpc-address":                   noDefault,
+	"dfs.namenode.kerberos.principal":            noDefault,
+	"dfs.namenode.kerberos.principal.pattern":    "*",
 	"dfs.namenode.http-address":                  "0.0.0.0:9870",
 	"dfs.namenode.https-address":                 "0.0.0.0:9871",
 	"dfs.http.policy":                            "HTTP_ONLY",

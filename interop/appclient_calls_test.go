@@ -308,3 +308,31 @@ func TestAppClientKeepsStagedFilesBetweenAttempts(t *testing.T) {
 	require.NoError(t, master.Finish(t.Context(), rm, records.Succeeded, ""))
 	require.NoDirExists(t, filepath.Dir(staged))
 }
+
+// Hadoop 2 silently ignores both a filter's name and a retry's window.
+func TestAppClientOnWhatOlderReleasesIgnore(t *testing.T) {
+	c := cluster.Shared(t)
+	client := submitter(t, c, "alice")
+	for _, name := range []string{"wanted", "other", "wanted", "another"} {
+		unmanagedApp(t, client, appclient.Submission{Name: name})
+	}
+	for limit, want := range []int{2, 1, 2, 2} {
+		filter := records.ApplicationFilter{Name: "wanted", Limit: limit}
+		found := listAll(t, client.Applications(t.Context(), filter))
+		require.Len(t, found, want)
+		require.Equal(t, "wanted", found[0].Name)
+	}
+	largest, err := client.MaxResource(t.Context())
+	require.NoError(t, err)
+	largest.MemoryMB++
+	_, err = client.Submit(t.Context(), appclient.Submission{Resource: largest, Launch: records.Launch{Shell: "true"}})
+	require.ErrorIs(t, err, records.ErrInvalidRequest)
+
+	app, err := client.Submit(t.Context(), appclient.Submission{Launch: records.Launch{Shell: "sleep 600", Retry: records.Retry{Max: 1, Window: time.Minute}}})
+	if !cluster.AtLeast(3, 1) {
+		require.ErrorIs(t, err, records.ErrUnsupported)
+		return
+	}
+	require.NoError(t, err)
+	require.NoError(t, app.Abort())
+}

@@ -20,6 +20,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/stretchr/testify/require"
 
+	"github.com/spindle-yarn/spindle/internal/identity"
 	"github.com/spindle-yarn/spindle/internal/writable"
 	"github.com/spindle-yarn/spindle/records"
 	"github.com/spindle-yarn/spindle/security"
@@ -77,7 +78,7 @@ func (c secureCluster) collect(t *testing.T) (secrets map[string]string, texts [
 			for _, ticket := range cache.GetEntries() {
 				secrets[string(ticket.Key.KeyValue)] = "session key"
 			}
-		case strings.HasSuffix(name, ".sh") || name == security.SealedKeytabName ||
+		case strings.HasSuffix(name, ".sh") || name == identity.SealedKeytabName ||
 			strings.Contains(path, "/logs/") || strings.Contains(path, "/userlogs/"):
 			texts = append(texts, path)
 		}
@@ -86,35 +87,38 @@ func (c secureCluster) collect(t *testing.T) (secrets map[string]string, texts [
 	return secrets, texts
 }
 
-// dataNodeAccess matches the one place where a token is expected. WebHDFS takes
-// it only in the URL, which a DataNode logs unless datanode.webhdfs is at WARN.
-var dataNodeAccess = regexp.MustCompile(`INFO webhdfs: \S+ [A-Z]+ /webhdfs/v1/\S+[?&]delegation=([\w-]+)`)
+// tokenInURL matches where a token is expected: WebHDFS takes it only in the URL,
+// and NameNodes and DataNodes log URLs.
+var tokenInURL = regexp.MustCompile(`(?m)^\S+ INFO (?:webhdfs|namenode): .* /webhdfs/v1/\S*[?&](?:delegation|token)=([\w-]+).*`)
 
 func (c secureCluster) checkForSecrets(t *testing.T) {
 	_, sample := tokenFrom(t, c.hdfs(t, c.keytabOf(t, "alice")), "")
 	secrets, texts := c.collect(t)
 	require.Subset(t, slices.Collect(maps.Values(secrets)),
-		[]string{records.AMRMTokenKind, records.HDFSTokenKind, records.RMTokenKind, "user's password", "spindle.keytab.key", "keytab", "session key"})
+		[]string{records.AMRMTokenKind, records.HDFSTokenKind, records.RMTokenKind, "user's password", identity.KeytabKeyAlias, "keytab", "session key"})
 	for secret := range secrets {
 		inURL := writable.EncodeToken(records.Token{Identifier: []byte(secret)[:secret[0]%3], Password: records.NewSecret([]byte(secret))})
 		require.True(t, showsSecret([]byte(inURL), secret), "the search is blind")
 	}
-	searched := map[string]bool{}
+	searched, logged := map[string]bool{}, map[bool]bool{}
+	operation := regexp.MustCompile(`op=(\w+)`)
 	for _, path := range texts {
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
 		searched[filepath.Base(path)] = true
-		for _, match := range dataNodeAccess.FindAllSubmatch(text, -1) {
+		for _, match := range tokenInURL.FindAllSubmatch(text, -1) {
 			token, err := writable.DecodeToken(string(match[1]))
 			require.NoError(t, err)
-			// An application's own token must stay valid. One made for a single transfer must not.
-			if secrets[token.Password.Reveal()] != records.HDFSTokenKind {
+			// Only a task that reads a file by WebHDFS shows a token that lives on.
+			logged[bytes.Contains(match[0], []byte("INFO namenode"))] = true
+			if secrets[token.Password.Reveal()] != records.HDFSTokenKind || !bytes.Contains(match[0], []byte("op=OPEN")) {
+				require.Contains(t, []string{"OPEN", "CREATE", "CANCELDELEGATIONTOKEN"}, operation.FindStringSubmatch(string(match[0]))[1], path)
 				token.Kind, token.Service = sample.Kind, sample.Service
 				_, err := c.hdfs(t, bearerOf(token)).Stat(secureContext(t), "/")
 				require.ErrorIs(t, err, records.ErrInvalidToken, "a submitter left a live token in %s", path)
 			}
 		}
-		text = dataNodeAccess.ReplaceAll(text, nil)
+		text = tokenInURL.ReplaceAll(text, nil)
 		for secret, name := range secrets {
 			if showsSecret(text, secret) {
 				t.Errorf("%s shows a secret: %s", path, name)
@@ -122,5 +126,6 @@ func (c secureCluster) checkForSecrets(t *testing.T) {
 		}
 	}
 	require.Subset(t, slices.Collect(maps.Keys(searched)), []string{"launch_container.sh", "stdout", "stderr", "submitters.log", "kdc.log"})
+	require.Len(t, logged, 2, "both the NameNode and the DataNode log their requests")
 	t.Logf("searched %d files for %d secrets", len(texts), len(secrets))
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/spindle-yarn/spindle/internal/identity"
 	"github.com/spindle-yarn/spindle/records"
 )
 
@@ -159,8 +160,8 @@ func (c *Credentials) Merge(other *Credentials) {
 }
 
 // ForContainers returns a copy of c that is fit to hand to a container: it
-// holds neither the AMRM token nor the key to the AM's keytab. Later changes to
-// c do not reach the copy.
+// holds neither the AMRM token nor what is the AM's alone, such as its TLS key
+// and the key to its keytab. Later changes to c do not reach the copy.
 func (c *Credentials) ForContainers() *Credentials {
 	return &Credentials{set: c.snapshot().strip()}
 }
@@ -180,7 +181,14 @@ func (c *Credentials) MarshalForContainers() records.Secret {
 // strip removes from s what only the AM may hold.
 func (s credentialSet) strip() credentialSet {
 	maps.DeleteFunc(s.tokens, func(_ string, t records.Token) bool { return t.Kind == records.AMRMTokenKind })
-	delete(s.keys, keytabKeyAlias)
+	delete(s.keys, identity.KeytabKeyAlias)
+	delete(s.keys, identity.ManifestAlias)
+	// The RM's AMLauncher adds these for the AM's web server. An NM that finds them
+	// writes their passwords into the launch script, which it copies to the logs.
+	for _, store := range []string{"yarn.application.am.keystore", "yarn.application.am.truststore"} {
+		delete(s.keys, store)
+		delete(s.keys, store+".password")
+	}
 	return s
 }
 

@@ -8,9 +8,11 @@ import (
 	"log/slog"
 	"os"
 	"os/user"
+	"path/filepath"
 	"strings"
 
 	"github.com/spindle-yarn/spindle/conf"
+	"github.com/spindle-yarn/spindle/internal/boundedfile"
 	"github.com/spindle-yarn/spindle/internal/identity"
 	"github.com/spindle-yarn/spindle/internal/kerberos"
 )
@@ -113,6 +115,24 @@ func simpleFromEnv(tokens *Credentials, inContainer bool) (*Identity, error) {
 	return (*Identity)(identity.Simple(name, tokens)), nil
 }
 
+func containerIdentity(tokens *Credentials) (*Identity, error) {
+	key, shipped := tokens.SecretKey(identity.KeytabKeyAlias)
+	if !shipped {
+		return TokenIdentity(tokens), nil
+	}
+	// The NM sets PWD to the container's directory, and os.Chdir leaves it.
+	path := filepath.Join(os.Getenv("PWD"), identity.SealedKeytabName)
+	o := kerberos.Options{Keytab: identity.SealedKeytabName}
+	sealed, err := boundedfile.Read(path, maxFileSize)
+	if err == nil {
+		o.KeytabContents, err = identity.UnsealKeytab(sealed, key)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("security: open the shipped keytab %s: %w", path, err)
+	}
+	return logIn(o, tokens)
+}
+
 func ticketOrTokens(tokens *Credentials) (*Identity, error) {
 	ticket, err := logIn(kerberos.Options{}, tokens)
 	owner := TokenIdentity(tokens)
@@ -140,9 +160,6 @@ func (id *Identity) User() string { return cmp.Or(id.inner().ProxyUser(), id.inn
 // HasKerberos reports whether id has a Kerberos login. Only such an identity
 // can get, renew and cancel delegation tokens.
 func (id *Identity) HasKerberos() bool { return id.inner().Login() != nil }
-
-// HasKeytab reports whether id can log in again for as long as it is needed.
-func (id *Identity) HasKeytab() bool { return id.HasKerberos() && id.inner().Login().HasKeytab() }
 
 // Credentials returns the tokens and keys that id carries, not a copy.
 func (id *Identity) Credentials() *Credentials {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-yarn/spindle/conf"
+	"github.com/spindle-yarn/spindle/internal/identity"
 	"github.com/spindle-yarn/spindle/internal/kerberos/kdctest"
 	"github.com/spindle-yarn/spindle/records"
 	"github.com/spindle-yarn/spindle/security"
@@ -71,8 +72,10 @@ func TestShippedKeytabReachesTheAMAlone(t *testing.T) {
 	submitter, err := security.KerberosIdentity(security.KerberosConfig{Principal: "alice", Keytab: kdc.Keytab("bob", "alice"), Krb5Conf: kdc.Krb5Conf})
 	require.NoError(t, err)
 	forAM := holding(hdfsToken("alice", time.Now(), time.Hour))
-	sealed, err := submitter.SealKeytab(forAM)
+	sealed, key, err := (*identity.Identity)(submitter).SealKeytab()
 	require.NoError(t, err)
+	forAM.SetSecretKey(identity.KeytabKeyAlias, key)
+	forAM.SetSecretKey(identity.ManifestAlias, records.NewSecret([]byte("{}")))
 	require.NotContains(t, string(sealed), string(kdc.Key("alice")))
 	require.NotContains(t, string(encode(t, forAM)), string(kdc.Key("alice")))
 
@@ -80,7 +83,7 @@ func TestShippedKeytabReachesTheAMAlone(t *testing.T) {
 		cleanEnv(t)
 		t.Setenv("KRB5_CONFIG", kdc.Krb5Conf)
 		t.Setenv("CONTAINER_ID", "container_1_0001_01_000001")
-		t.Setenv("PWD", filepath.Dir(save(t, security.SealedKeytabName, keytab)))
+		t.Setenv("PWD", filepath.Dir(save(t, identity.SealedKeytabName, keytab)))
 		t.Setenv("HADOOP_TOKEN_FILE_LOCATION", save(t, "tokens", tokens))
 		return security.IdentityFromEnv(secure)
 	}
@@ -98,7 +101,7 @@ func TestShippedKeytabReachesTheAMAlone(t *testing.T) {
 
 	proxy, err := submitter.Impersonate("carol")
 	require.NoError(t, err)
-	_, err = proxy.SealKeytab(forAM)
+	_, _, err = (*identity.Identity)(proxy).SealKeytab()
 	require.ErrorContains(t, err, "must not get the keytab")
 }
 
@@ -107,4 +110,29 @@ func TestExpiredTokensGiveKindAndExpiry(t *testing.T) {
 	err := holding(hdfsToken("alice", time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC), 7*24*time.Hour)).CheckExpiry()
 	require.ErrorIs(t, err, records.ErrInvalidToken)
 	require.ErrorContains(t, err, "HDFS_DELEGATION_TOKEN for ha-hdfs:main expired at 2020-01-08T00:00:00Z")
+}
+
+func FuzzTokenIdentifier(f *testing.F) {
+	f.Add(hdfsToken("alice", time.Unix(1e9, 0), time.Hour).Identifier)
+	f.Add([]byte("\x0a\x05alice\x12\x02rm\x20\x01\x28\x02"))
+	f.Fuzz(func(t *testing.T, identifier []byte) {
+		for _, kind := range []string{records.HDFSTokenKind, records.RMTokenKind} {
+			d, err := security.ParseDelegation(records.Token{Kind: kind, Identifier: identifier})
+			if err != nil {
+				require.ErrorContains(t, err, kind)
+				continue
+			}
+			require.True(t, d.Expires.After(d.Issued))
+			require.Less(t, len(d.Owner+d.Renewer+d.RealUser), len(identifier))
+		}
+	})
+}
+
+func TestContainersNeverGetTheAMsTLSKey(t *testing.T) {
+	var am security.Credentials
+	for _, name := range []string{"keystore", "keystore.password", "truststore", "truststore.password"} {
+		am.SetSecretKey("yarn.application.am."+name, records.NewSecret([]byte("x")))
+	}
+	require.Empty(t, am.ForContainers().SecretKeys())
+	require.Len(t, am.SecretKeys(), 4)
 }

@@ -145,7 +145,7 @@ func (h *hdfs) Create(ctx context.Context, name string, content io.Reader, perm 
 	if !errors.Is(err, records.ErrUnreachable) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
-		_ = h.RemoveAll(ctx, upload) // the first error is the one that matters
+		_ = h.call(ctx, remove(upload), nil) // the first error is the one that matters
 	}
 	return Info{}, h.failed("create", name, err)
 }
@@ -229,11 +229,20 @@ func (h *hdfs) rename(ctx context.Context, from, to string) error {
 }
 
 func (h *hdfs) RemoveAll(ctx context.Context, name string) error {
-	if path.Clean(name) == "/" {
-		return h.failed("remove", name, errRemoveRoot)
+	var err error
+	switch {
+	case path.Clean(name) == "/":
+		err = errRemoveRoot
+	case path.IsAbs(name) && h.id.UsesTokens() && h.hasRPC():
+		err = h.removeByRPC(ctx, path.Clean(name))
+	default:
+		err = h.call(ctx, remove(name), nil)
 	}
-	remove := newOperation(http.MethodDelete, "DELETE", name).with("recursive", "true")
-	return h.failed("remove", name, h.call(ctx, remove, nil))
+	return h.failed("remove", name, err)
+}
+
+func remove(name string) *operation {
+	return newOperation(http.MethodDelete, "DELETE", name).with("recursive", "true")
 }
 
 func (h *hdfs) Home(ctx context.Context) (string, error) {

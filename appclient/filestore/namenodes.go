@@ -11,7 +11,10 @@ import (
 	"github.com/spindle-yarn/spindle/conf"
 )
 
-const defaultRPCPort = "8020"
+const (
+	rpcAddressKey  = "dfs.namenode.rpc-address"
+	defaultRPCPort = "8020"
+)
 
 // webScheme returns the scheme in which to speak to the file system at u.
 // WebHDFS has no protection but TLS, so plain HTTP would undo a cluster's privacy.
@@ -70,7 +73,7 @@ func nameNodes(c *conf.Config, u *url.URL, scheme string) ([]string, error) {
 		}
 		return net.JoinHostPort(host, port), nil
 	}
-	rpcAddress := func(suffix string) string { return c.Trimmed("dfs.namenode.rpc-address" + suffix) }
+	rpcAddress := func(suffix string) string { return c.Trimmed(rpcAddressKey + suffix) }
 
 	if isNameservice(c, u.Hostname()) {
 		var addresses []string
@@ -106,6 +109,22 @@ func nameNodes(c *conf.Config, u *url.URL, scheme string) ([]string, error) {
 		address = net.JoinHostPort(u.Hostname(), (&url.URL{Host: address}).Port())
 	}
 	return []string{address}, err
+}
+
+// rpcAddresses returns the RPC address of each NameNode of the file system at an hdfs: URL.
+func rpcAddresses(c *conf.Config, u *url.URL) ([]string, error) {
+	if !isNameservice(c, u.Hostname()) {
+		return []string{withRPCPort(u.Host)}, nil
+	}
+	var addresses []string
+	for _, suffix := range nameNodeSuffixes(c, u.Hostname()) {
+		address := c.Trimmed(rpcAddressKey + suffix)
+		if address == "" {
+			return nil, fmt.Errorf("%s%s is not set", rpcAddressKey, suffix)
+		}
+		addresses = append(addresses, withRPCPort(address))
+	}
+	return addresses, nil
 }
 
 // nameNodeSuffixes returns the endings of the keys of a nameservice's NameNodes.

@@ -76,18 +76,30 @@ func (h *hdfs) getToken(ctx context.Context, renewer string) (records.Token, err
 
 // RenewToken extends a token's life and returns its new expiry. Only its renewer may.
 func (h *hdfs) RenewToken(ctx context.Context, token records.Token) (time.Time, error) {
+	renew := h.renewByWeb
+	if h.hasRPC() {
+		renew = h.renewByRPC
+	}
+	expiry, err := renew(ctx, token)
+	return expiry, h.failed("renew a delegation token for", "/", err)
+}
+
+func (h *hdfs) renewByWeb(ctx context.Context, token records.Token) (time.Time, error) {
 	var reply struct{ Long int64 }
 	if err := h.call(ctx, put("RENEWDELEGATIONTOKEN", "/").with("token", writable.EncodeToken(token)), &reply); err != nil {
-		return time.Time{}, h.failed("renew a delegation token for", "/", err)
+		return time.Time{}, err
 	}
 	return time.UnixMilli(reply.Long), nil
 }
 
+// cancelTimeout is generous, since a token that is not cancelled stays alive in a log.
+const cancelTimeout = 15 * time.Second
+
 // cancelMinted ends the token that a NameNode makes for each transfer of a
 // Kerberos user. It would last a day, and DataNodes write it into their logs.
 func (h *hdfs) cancelMinted(ctx context.Context, redirect *url.URL) {
-	if minted := redirect.Query().Get("delegation"); h.hasKerberos && minted != "" {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	if minted := redirect.Query().Get("delegation"); h.id.Login() != nil && minted != "" {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 		defer cancel()
 		_ = h.call(ctx, put("CANCELDELEGATIONTOKEN", "/").with("token", minted), nil) // the transfer stands either way
 	}

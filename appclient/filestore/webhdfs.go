@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"path"
@@ -18,6 +17,8 @@ import (
 	"github.com/cenkalti/backoff/v7"
 
 	"github.com/spindle-yarn/spindle/conf"
+	"github.com/spindle-yarn/spindle/internal/identity"
+	"github.com/spindle-yarn/spindle/internal/rpc"
 	"github.com/spindle-yarn/spindle/internal/webclient"
 	"github.com/spindle-yarn/spindle/records"
 	"github.com/spindle-yarn/spindle/security"
@@ -46,7 +47,8 @@ type hdfs struct {
 
 	direct        *webclient.RoundTripper
 	authenticated http.RoundTripper
-	hasKerberos   bool
+	id            *identity.Identity
+	dial          rpc.DialFunc
 }
 
 func newHDFS(cfg Config, u *url.URL) (*hdfs, error) {
@@ -74,7 +76,7 @@ func newHDFS(cfg Config, u *url.URL) (*hdfs, error) {
 		}
 	}
 	h.direct = webclient.Transport(c, cfg.Dial)
-	h.authenticated, h.hasKerberos = h.authenticate(cfg.Identity), cfg.Identity.HasKerberos()
+	h.authenticated, h.id, h.dial = h.authenticate(cfg.Identity), (*identity.Identity)(cfg.Identity), cfg.Dial
 	return h, nil
 }
 
@@ -156,7 +158,7 @@ func (h *hdfs) askNameNode(ctx context.Context, o *operation, read func(*http.Re
 		o.replyLost = o.replyLost || away && !unsent
 		failures[i] = fmt.Errorf("NameNode %s://%s: %w", h.scheme, h.nameNodes[i], err)
 		if try >= max(h.tries, count) || count == 1 && away && try >= loneNameNodeTries {
-			return fmt.Errorf("%w after %d tries: %w", records.ErrUnreachable, try, errors.Join(failures...))
+			return fmt.Errorf("%w after %d tries (check that WebHDFS is on, and dfs.namenode.%s-address): %w", records.ErrUnreachable, try, h.scheme, errors.Join(failures...))
 		}
 		if try%count == 0 {
 			select {
@@ -251,40 +253,9 @@ func (h *hdfs) findDataNode(ctx context.Context, o *operation) (target *url.URL,
 
 // refusal turns a failed response into an error that holds no token.
 func refusal(resp *http.Response) error {
-	text := webclient.ErrorText(resp)
-	var reply struct {
-		RemoteException struct{ JavaClassName, Message string }
+	err := webclient.Refusal(resp)
+	if _, remote := errors.AsType[*records.RemoteError](err); !remote && resp.StatusCode == http.StatusNotFound {
+		return fmt.Errorf("%w: %w", errNotWebHDFS, err)
 	}
-	if json.Unmarshal([]byte(text), &reply) != nil || reply.RemoteException.JavaClassName == "" {
-		err := webclient.StatusError(resp, text)
-		if resp.StatusCode == http.StatusNotFound {
-			return fmt.Errorf("%w: %w", errNotWebHDFS, err)
-		}
-		return err
-	}
-	message, _, _ := strings.Cut(reply.RemoteException.Message, "\n\tat ")
-	return exception{&records.RemoteError{Class: reply.RemoteException.JavaClassName, Message: strings.TrimSpace(message)}}
-}
-
-// An exception is a remote error that also matches the errors of package fs.
-type exception struct{ *records.RemoteError }
-
-func (e exception) Unwrap() error { return e.RemoteError }
-
-func (e exception) Is(target error) bool {
-	is := func(class string) bool {
-		// What goes wrong while the caller is identified comes as a SecurityException.
-		return strings.HasSuffix(e.Class, class) || strings.HasSuffix(e.Class, "SecurityException") && strings.Contains(e.Message, class)
-	}
-	switch target {
-	case fs.ErrNotExist:
-		return is(".FileNotFoundException")
-	case fs.ErrExist:
-		return is(".FileAlreadyExistsException")
-	case fs.ErrPermission:
-		return is(".AccessControlException") || is(".AuthorizationException")
-	case records.ErrInvalidToken:
-		return is("$InvalidToken")
-	}
-	return false
+	return err
 }

@@ -18,6 +18,8 @@ import (
 
 	"github.com/spindle-yarn/spindle/appclient/filestore"
 	"github.com/spindle-yarn/spindle/conf"
+	"github.com/spindle-yarn/spindle/internal/memnet"
+	"github.com/spindle-yarn/spindle/internal/rpc"
 	"github.com/spindle-yarn/spindle/internal/storetest"
 	"github.com/spindle-yarn/spindle/internal/webtest"
 	"github.com/spindle-yarn/spindle/internal/writable"
@@ -212,4 +214,89 @@ func TestErrorsHoldNoToken(t *testing.T) {
 			require.NotContains(t, err.Error(), writable.EncodeToken(token)[40:60])
 		})
 	}
+}
+
+func TestATricklingNameNodeIsLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := openOn(t, webtest.Hosts{"b:80": status, "a:9870": func(w http.ResponseWriter, r *http.Request) {
+			for {
+				_, _ = io.WriteString(w, " ")
+				w.(http.Flusher).Flush()
+				select {
+				case <-r.Context().Done():
+					return
+				case <-time.After(7 * time.Second):
+				}
+			}
+		}})
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+		defer cancel()
+		_, err := store.Stat(ctx, "/f")
+		require.NoError(t, err)
+	})
+}
+
+// NameNodes log URLs, and an AM removes its staged files by default.
+func TestRemovingByTokenPutsItInNoURL(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var network memnet.Network
+		var request []byte
+		for address, handler := range map[string]rpc.Handler{
+			"a:8020": func(context.Context, *rpc.Incoming) ([]byte, error) {
+				return nil, &records.RemoteError{Class: "org.apache.hadoop.ipc.StandbyException"}
+			},
+			"b:8020": func(_ context.Context, call *rpc.Incoming) ([]byte, error) {
+				if request != nil {
+					return nil, &records.RemoteError{Class: "org.apache.hadoop.security.AccessControlException"}
+				}
+				request = call.Body
+				return nil, nil
+			},
+		} {
+			listener, err := network.Listen(address)
+			require.NoError(t, err)
+			defer rpc.Serve(listener, rpc.ServerConfig{
+				Protocol: "org.apache.hadoop.hdfs.protocol.ClientProtocol", Methods: map[string]rpc.Handler{"delete": handler},
+				Password: func([]byte) ([]byte, error) { return []byte(token.Password.Reveal()), nil },
+			}).Close()
+		}
+		var credentials security.Credentials
+		credentials.AddToken(token)
+		store, _, err := filestore.Open(filestore.Config{
+			Conf:     conf.New(highlyAvailable).With(settings{"dfs.namenode.rpc-address.ns.b": "b"}),
+			Identity: security.TokenIdentity(&credentials), Dial: network.Dial,
+		}, "")
+		require.NoError(t, err)
+		defer store.Close()
+		require.NoError(t, store.RemoveAll(t.Context(), "/d//"))
+		require.Equal(t, "\x0a\x02/d\x10\x01", string(request))
+		require.ErrorIs(t, store.RemoveAll(t.Context(), "/d"), fs.ErrPermission)
+	})
+}
+
+func FuzzNameNodeReply(f *testing.F) {
+	f.Add(true, `{"FileStatus":{"type":"DIRECTORY","length":3,"permission":"1644"},"Path":"/h","Token":{"urlString":"AWkBcAFrAA"}}`)
+	f.Add(true, `{"DirectoryListing":{"partialListing":{"FileStatuses":{"FileStatus":[{"pathSuffix":"a"}]}},"remainingEntries":1}}`)
+	f.Add(false, `{"RemoteException":{"javaClassName":"java.io.FileNotFoundException","message":"x\n\tat y"}}`)
+	f.Fuzz(func(t *testing.T, ok bool, body string) {
+		synctest.Test(t, func(t *testing.T) {
+			store := openOn(t, webtest.Hosts{"a:9870": func(w http.ResponseWriter, _ *http.Request) {
+				if !ok {
+					w.WriteHeader(http.StatusNotFound)
+				}
+				_, _ = io.WriteString(w, body)
+			}})
+			_, statErr := store.Stat(t.Context(), "/f")
+			_, tokenErr := store.(security.TokenIssuer).GetToken(t.Context(), "rm")
+			failures := []error{statErr, tokenErr}
+			for _, err := range store.List(t.Context(), "/d") {
+				failures = append(failures, err)
+			}
+			for _, err := range failures {
+				if err != nil || !ok {
+					require.ErrorContains(t, err, "hdfs://ns/")
+				}
+			}
+		})
+	})
 }

@@ -19,21 +19,34 @@ func Secure(c *conf.Config) bool {
 // Authenticator returns id's way in to the client port of the RM that c
 // describes. Tokens and tickets are looked up at each dial.
 func (id *Identity) Authenticator(c *conf.Config) rpc.Authenticator {
-	return func(ctx context.Context, address string) (rpc.Credentials, error) {
-		// Whether the plain name may be used is for the RPC client to decide.
-		credentials := rpc.Credentials{User: id.RealUser(), ProxyUser: id.proxy}
-		if id.login != nil {
-			credentials.Kerberos = rmLogin{id.login, c}
-		}
-		if !id.UsesTokens() {
-			return credentials, nil
-		}
+	return id.authenticator(c, keyRMPrincipal, func(ctx context.Context, address string) (records.Token, error) {
 		// The submitter may have named the RM either way.
 		service := strings.ToLower(address)
 		if resolved, err := rpc.TokenService(ctx, c, address); err == nil && resolved != service {
 			service += "," + resolved
 		}
-		t, err := id.Token(service, records.RMTokenKind)
+		return id.Token(service, records.RMTokenKind)
+	})
+}
+
+// NameNodeAuthenticator is like Authenticator, for the file system whose tokens have that service.
+func (id *Identity) NameNodeAuthenticator(c *conf.Config, service string) rpc.Authenticator {
+	return id.authenticator(c, keyNameNodePrincipal, func(context.Context, string) (records.Token, error) {
+		return id.Token(service, records.HDFSTokenKind)
+	})
+}
+
+func (id *Identity) authenticator(c *conf.Config, principalKey string, token func(ctx context.Context, address string) (records.Token, error)) rpc.Authenticator {
+	return func(ctx context.Context, address string) (rpc.Credentials, error) {
+		// Whether the plain name may be used is for the RPC client to decide.
+		credentials := rpc.Credentials{User: id.RealUser(), ProxyUser: id.proxy}
+		if id.login != nil {
+			credentials.Kerberos = rpcLogin{id.login, c, principalKey}
+		}
+		if !id.UsesTokens() {
+			return credentials, nil
+		}
+		t, err := token(ctx, address)
 		if err != nil {
 			return rpc.Credentials{}, err
 		}
@@ -42,14 +55,16 @@ func (id *Identity) Authenticator(c *conf.Config) rpc.Authenticator {
 	}
 }
 
-type rmLogin struct {
+// An rpcLogin logs in to the servers whose principal the configuration has under key.
+type rpcLogin struct {
 	login *kerberos.Login
 	conf  *conf.Config
+	key   string
 }
 
-func (l rmLogin) Principal() string { return l.login.Principal().String() }
+func (l rpcLogin) Principal() string { return l.login.Principal().String() }
 
-func (l rmLogin) Start(ctx context.Context, server sasl.Server) (sasl.Mechanism, error) {
+func (l rpcLogin) Start(ctx context.Context, server sasl.Server) (sasl.Mechanism, error) {
 	principal, err := l.checkServer(ctx, server)
 	if err != nil {
 		return nil, err

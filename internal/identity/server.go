@@ -18,39 +18,40 @@ import (
 )
 
 const (
-	keyRMPrincipal = "yarn.resourcemanager.principal"
-	keyRMPattern   = keyRMPrincipal + ".pattern"
+	keyRMPrincipal       = "yarn.resourcemanager.principal"
+	keyNameNodePrincipal = "dfs.namenode.kerberos.principal"
+	patternSuffix        = ".pattern"
 )
 
-func rmPrincipal(c *conf.Config) (kerberos.Principal, error) {
-	value := c.Trimmed(keyRMPrincipal)
+func principalAt(c *conf.Config, key string) (kerberos.Principal, error) {
+	value := c.Trimmed(key)
 	if value == "" {
-		return kerberos.Principal{}, errors.New(keyRMPrincipal + " is not set: use the cluster's own yarn-site.xml")
+		return kerberos.Principal{}, errors.New(key + " is not set: use the cluster's own configuration files")
 	}
 	p, err := kerberos.ParsePrincipal(value)
 	if err != nil {
-		return kerberos.Principal{}, fmt.Errorf("%s: %w", keyRMPrincipal, err)
+		return kerberos.Principal{}, fmt.Errorf("%s: %w", key, err)
 	}
 	return p, nil
 }
 
 // checkServer returns the principal that the server claims if the
 // configuration allows it. The claim is unauthenticated: without this check,
-// any holder of a service key in the realm could pose as the RM.
-func (l rmLogin) checkServer(ctx context.Context, server sasl.Server) (kerberos.Principal, error) {
+// any holder of a service key in the realm could pose as the server.
+func (l rpcLogin) checkServer(ctx context.Context, server sasl.Server) (kerberos.Principal, error) {
 	claimed := kerberos.Principal{Name: server.Protocol + "/" + server.ServerID}
-	if glob := l.conf.Trimmed(keyRMPattern); glob != "" {
+	if glob := l.conf.Trimmed(l.key + patternSuffix); glob != "" {
 		pattern, err := compileGlob(glob)
 		if err != nil {
-			return claimed, fmt.Errorf("%s: %w", keyRMPattern, err)
+			return claimed, fmt.Errorf("%s: %w", l.key+patternSuffix, err)
 		}
 		claimed.Realm = l.login.RealmOf(server.ServerID)
 		if !pattern.MatchString(claimed.String()) {
-			return claimed, fmt.Errorf("the server's principal is %s, which does not match %s in %s", claimed, glob, keyRMPattern)
+			return claimed, fmt.Errorf("the server's principal is %s, which does not match %s in %s", claimed, glob, l.key+patternSuffix)
 		}
 		return claimed, nil
 	}
-	configured, err := rmPrincipal(l.conf)
+	configured, err := principalAt(l.conf, l.key)
 	if err != nil {
 		return claimed, err
 	}
@@ -68,7 +69,7 @@ func (l rmLogin) checkServer(ctx context.Context, server sasl.Server) (kerberos.
 		}
 	}
 	if expected.Name != claimed.Name {
-		return claimed, fmt.Errorf("the server's principal is %s, but %s expects %s", claimed, keyRMPrincipal, expected)
+		return claimed, fmt.Errorf("the server's principal is %s, but %s expects %s", claimed, l.key, expected)
 	}
 	return expected, nil
 }
@@ -91,7 +92,7 @@ func CanonicalNames(ctx context.Context, host string) []string {
 // RM's principal. Under HA, _HOST becomes the first RM's host; all RMs can then
 // renew, since issuers keep only the short name.
 func Renewer(ctx context.Context, c *conf.Config) (string, error) {
-	p, err := rmPrincipal(c)
+	p, err := principalAt(c, keyRMPrincipal)
 	if err != nil || !p.NeedsHost() {
 		return p.String(), err
 	}

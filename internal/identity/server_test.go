@@ -1,7 +1,9 @@
 package identity
 
 import (
+	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
 
@@ -30,7 +32,7 @@ func TestServerPrincipalIsChecked(t *testing.T) {
 		{"", "rm/a.b@*", "vip:8032", "rm", "axb", "does not match"},
 		{"", "rm/{a", "vip:8032", "rm", "a", "not a valid pattern"},
 	} {
-		l := rmLogin{login, conf.New(map[string]string{keyRMPrincipal: test.principal, keyRMPattern: test.pattern})}
+		l := rpcLogin{login, conf.New(map[string]string{keyRMPrincipal: test.principal, keyRMPrincipal + patternSuffix: test.pattern}), keyRMPrincipal}
 		principal, err := l.checkServer(t.Context(), sasl.Server{Address: test.dialled, Protocol: test.service, ServerID: test.host})
 		got := principal.String()
 		if err != nil {
@@ -50,4 +52,17 @@ func TestRenewerNamesARealRMUnderHA(t *testing.T) {
 	}))
 	require.NoError(t, err)
 	require.Equal(t, "rm/one.example.com@EXAMPLE.COM", renewer)
+}
+
+func FuzzPrincipalPattern(f *testing.F) {
+	f.Add(`{rm,yarn}/[!a-c]?\*.*@EXAMPLE.COM`)
+	f.Add("rm/h\u00f4te@EXAMPLE.COM")
+	f.Fuzz(func(t *testing.T, glob string) {
+		pattern, err := compileGlob(glob)
+		if utf8.ValidString(glob) && !strings.ContainsAny(glob, `*?[{\`) {
+			require.NoError(t, err)
+			require.True(t, pattern.MatchString(glob))
+			require.False(t, pattern.MatchString(glob+"x"))
+		}
+	})
 }

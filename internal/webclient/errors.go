@@ -1,6 +1,7 @@
 package webclient
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
@@ -8,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/spindle-yarn/spindle/records"
 )
 
 const maxErrorBytes = 64 << 10
@@ -35,4 +38,41 @@ func StatusError(resp *http.Response, text string) error {
 		return fmt.Errorf("%w: %w", fs.ErrPermission, err)
 	}
 	return err
+}
+
+// Refusal turns a failed response into an error that holds no token: an
+// [Exception] if the daemon describes one, and else a [StatusError].
+func Refusal(resp *http.Response) error {
+	text := ErrorText(resp)
+	var reply struct {
+		RemoteException struct{ JavaClassName, Message string }
+	}
+	if json.Unmarshal([]byte(text), &reply) != nil || reply.RemoteException.JavaClassName == "" {
+		return StatusError(resp, text)
+	}
+	message, _, _ := strings.Cut(reply.RemoteException.Message, "\n\tat ")
+	return Exception{&records.RemoteError{Class: reply.RemoteException.JavaClassName, Message: strings.TrimSpace(message)}}
+}
+
+// An Exception is a remote error that also matches the errors of package fs.
+type Exception struct{ *records.RemoteError }
+
+func (e Exception) Unwrap() error { return e.RemoteError }
+
+func (e Exception) Is(target error) bool {
+	is := func(class string) bool {
+		// What goes wrong while the caller is identified comes as a SecurityException.
+		return strings.HasSuffix(e.Class, class) || strings.HasSuffix(e.Class, "SecurityException") && strings.Contains(e.Message, class)
+	}
+	switch target {
+	case fs.ErrNotExist:
+		return is(".FileNotFoundException")
+	case fs.ErrExist:
+		return is(".FileAlreadyExistsException")
+	case fs.ErrPermission:
+		return is(".AccessControlException") || is(".AuthorizationException")
+	case records.ErrInvalidToken:
+		return is("$InvalidToken")
+	}
+	return false
 }

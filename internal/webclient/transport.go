@@ -22,6 +22,8 @@ const (
 	connectTimeout = 20 * time.Second
 	// stallTimeout limits each wait on a daemon, not a whole transfer.
 	stallTimeout = time.Minute
+	// leastProgress is what a reply must gain in that time, so that a trickle is a stall too.
+	leastProgress = 16 << 10
 )
 
 // YARNScheme returns the scheme of the web pages of YARN's daemons.
@@ -156,18 +158,26 @@ func (c *timedWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// A timedBody fails a read to which the daemon sends nothing.
+// A timedBody fails once its reader has waited too long for too little.
 type timedBody struct {
 	io.ReadCloser
 	cancel context.CancelCauseFunc
+
+	waited time.Duration // since leastProgress was last made
+	gained int
 }
 
 func (b *timedBody) Read(p []byte) (int, error) {
-	timer := time.AfterFunc(stallTimeout, func() {
-		b.cancel(fmt.Errorf("the daemon sent nothing for %v: %w", stallTimeout, os.ErrDeadlineExceeded))
+	began := time.Now()
+	timer := time.AfterFunc(stallTimeout-b.waited, func() {
+		b.cancel(fmt.Errorf("the daemon sent less than %d bytes in %v: %w", leastProgress, stallTimeout, os.ErrDeadlineExceeded))
 	})
 	defer timer.Stop()
-	return b.ReadCloser.Read(p)
+	n, err := b.ReadCloser.Read(p)
+	if b.waited, b.gained = b.waited+time.Since(began), b.gained+n; b.gained >= leastProgress {
+		b.waited, b.gained = 0, 0
+	}
+	return n, err
 }
 
 func (b *timedBody) Close() error {

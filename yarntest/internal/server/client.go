@@ -121,6 +121,7 @@ func queries(m *model.Cluster) map[string]clientMethod {
 		"getClusterNodes": plain(wire.Reader.NodeFilter, func(_ string, states []records.NodeState) ([]byte, error) {
 			return wire.Wrap(wire.AppendNodeReport, m.NodeReports(states)...), nil
 		}),
+		"getResourceProfiles": func(string, []byte) ([]byte, error) { return nil, nil }, // by which appclient knows Hadoop 3.1
 		"getClusterMetrics": func(string, []byte) ([]byte, error) {
 			return wire.Wrap(wire.AppendNodeCounts, m.NodeCounts()), nil
 		},
