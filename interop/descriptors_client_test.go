@@ -7,7 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/spindle-yarn/spindle/internal/wire"
 	"github.com/spindle-yarn/spindle/records"
@@ -27,6 +30,10 @@ func TestDescriptorsOfClientMessagesCore(t *testing.T) {
 	requireWire(t, "hadoop.common.GetDelegationTokenRequestProto", wire.AppendRenewer(nil, "rm"), `renewer:"rm"`)
 	requireWire(t, "hadoop.common.RenewDelegationTokenRequestProto", wire.Wrap(wire.AppendToken, wireToken), `token`+wireTokenText)
 
+	expiry, err := wire.Decode(nodeWireBytes(t, "hadoop.common.RenewDelegationTokenResponseProto", `newExpiryTime:5`), wire.Reader.Expiry)
+	require.NoError(t, err)
+	require.Equal(t, time.UnixMilli(5), expiry)
+
 	// The public enums are sent as their numbers.
 	enum := func(message, field string, number protowire.Number, value uint8, name string) {
 		requireWire(t, "hadoop.yarn."+message, wire.AppendInt(nil, number, value), fmt.Sprintf("%s:%s", field, name))
@@ -42,5 +49,34 @@ func TestDescriptorsOfClientMessagesCore(t *testing.T) {
 	}
 	for s := records.QueueStopped; s <= records.QueueDraining; s++ {
 		enum("QueueInfoProto", "state", 5, uint8(s), "Q_"+s.String())
+	}
+}
+
+// These requests and replies go through wire.Wrap and wire.Unwrap, which take their record to be field 1.
+func TestDescriptorsOfWrappedRecordsCore(t *testing.T) {
+	for name, want := range map[string][2]string{
+		"submitApplication":           {"ApplicationSubmissionContext", ""},
+		"getApplicationReport":        {"ApplicationId", "ApplicationReport"},
+		"getApplications":             {"", "ApplicationReport"},
+		"getApplicationAttempts":      {"ApplicationId", "ApplicationAttemptReport"},
+		"getApplicationAttemptReport": {"ApplicationAttemptId", "ApplicationAttemptReport"},
+		"failApplicationAttempt":      {"ApplicationAttemptId", ""},
+		"getContainers":               {"ApplicationAttemptId", "ContainerReport"},
+		"getContainerReport":          {"ContainerId", "ContainerReport"},
+		"getClusterMetrics":           {"", "YarnClusterMetrics"},
+		"getClusterNodes":             {"", "NodeReport"},
+		"getQueueInfo":                {"", "QueueInfo"},
+		"updateApplicationPriority":   {"", "Priority"},
+		"updateApplicationTimeouts":   {"", "ApplicationUpdateTimeoutMap"},
+		"getDelegationToken":          {"", "Token"},
+		"renewDelegationToken":        {"Token", ""},
+		"cancelDelegationToken":       {"Token", ""},
+	} {
+		method := hadoopMethod(t, "ApplicationClient", name)
+		for i, message := range []protoreflect.MessageDescriptor{method.Input(), method.Output()} {
+			if want[i] != "" {
+				assert.EqualValues(t, want[i]+"Proto", message.Fields().ByNumber(1).Message().Name(), name)
+			}
+		}
 	}
 }

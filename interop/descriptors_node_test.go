@@ -51,7 +51,12 @@ func TestDescriptorsOfNodeRequestsCore(t *testing.T) {
 		{wire.NodeReinitialize, "ReInitializeContainerRequest", wire.NodeRequest{ID: wireID, Context: wire.LaunchContext{Retry: records.Retry{Max: 1}}},
 			id + `container_launch_context{container_retry_context{retry_policy:RETRY_ON_ALL_ERRORS max_retries:1 retry_interval:0}} auto_commit:false`},
 		{wire.NodeRestart, "ContainerId", wire.NodeRequest{ID: wireID}, wireIDText[1 : len(wireIDText)-1]},
+		{wire.NodeRollback, "ContainerId", wire.NodeRequest{ID: wireID}, wireIDText[1 : len(wireIDText)-1]},
+		{wire.NodeCommit, "ContainerId", wire.NodeRequest{ID: wireID}, wireIDText[1 : len(wireIDText)-1]},
 	} {
+		if !releaseLacks(test.message + "Proto") {
+			require.EqualValues(t, test.message+"Proto", hadoopMethod(t, "ContainerManagement", test.method).Input().Name())
+		}
 		requireCodec(t, "hadoop.yarn."+test.message+"Proto", test.request,
 			func(b []byte, q wire.NodeRequest) []byte { return wire.AppendNodeRequest(b, test.method, &q) },
 			func(r wire.Reader) wire.NodeRequest {
@@ -88,7 +93,10 @@ func TestDescriptorsOfNodeRepliesCore(t *testing.T) {
 			test.success, {ID: wireID, Err: &records.RemoteError{Class: "c", Message: "m", Trace: "t"}},
 		}}
 		message := "hadoop.yarn." + test.message + "ResponseProto"
-		requireWire(t, message, wire.AppendNodeReply(nil, test.method, reply), test.text+failed)
+		if !requireWire(t, message, wire.AppendNodeReply(nil, test.method, reply), test.text+failed) {
+			continue
+		}
+		require.EqualValues(t, message, hadoopMethod(t, "ContainerManagement", test.method).Output().FullName())
 		decoded, err := wire.DecodeNodeReply(test.method, nodeWireBytes(t, message, test.text+failed), nil)
 		require.NoError(t, err)
 		require.Equal(t, reply.ServiceData, decoded.ServiceData)
@@ -97,6 +105,10 @@ func TestDescriptorsOfNodeRepliesCore(t *testing.T) {
 
 	container := nodeWireBytes(t, "hadoop.yarn.ContainerTokenIdentifierProto", `creationTime:1 expiryTimeStamp:2`)
 	require.Equal(t, time.UnixMilli(2), wire.ContainerTokenExpiry(records.Token{Identifier: container}))
+	require.True(t, wire.PredatesRetryWindows(records.Token{Identifier: container}))
+	container = wire.AppendInt(container, 15, -1)
+	require.False(t, wire.PredatesRetryWindows(records.Token{Identifier: container}))
+	requireWire(t, "hadoop.yarn.ContainerTokenIdentifierProto", container, `creationTime:1 expiryTimeStamp:2 allocation_request_id:-1`)
 	node := nodeWireBytes(t, "hadoop.yarn.NMTokenIdentifierProto", `appSubmitter:"alice" keyId:1`)
 	require.Equal(t, "alice", wire.NMTokenUser(records.Token{Identifier: node}))
 }

@@ -43,6 +43,13 @@ func TestDescriptorsOfCommonRecordsCore(t *testing.T) {
 			numContainers:0 health_report:"" last_health_report_time:0 node_state:NS_`+state.String())
 	}
 
+	for state := records.ContainerNew; state <= records.ContainerComplete; state++ {
+		requireWire(t, "hadoop.yarn.ContainerStatusProto", wire.AppendInt(nil, 2, state), "state:C_"+state.String())
+	}
+	for state := records.SubStateScheduled; state <= records.SubStateDone; state++ {
+		requireWire(t, "hadoop.yarn.ContainerStatusProto", wire.AppendInt(nil, 8, state), "container_sub_state:CSS_"+state.String())
+	}
+
 	acls := wire.ACLEntries(records.ACLs{View: "v", Modify: "m"})
 	requireWire(t, "hadoop.yarn.ApplicationACLMapProto", acls[0], `accessType:APPACCESS_VIEW_APP acl:"v"`)
 	requireWire(t, "hadoop.yarn.ApplicationACLMapProto", acls[1], `accessType:APPACCESS_MODIFY_APP acl:"m"`)

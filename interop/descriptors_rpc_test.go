@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/spindle-yarn/spindle/internal/rpc"
+	"github.com/spindle-yarn/spindle/internal/wire"
 	"github.com/spindle-yarn/spindle/interop/relay"
 	"github.com/spindle-yarn/spindle/records"
 )
@@ -55,14 +56,14 @@ func TestDescriptorsOfRPCMessagesCore(t *testing.T) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer rpc.Serve(l, rpc.ServerConfig{
-		Protocol: "P", Simple: true, Password: func(id []byte) ([]byte, error) { return id, nil },
+		Protocol: "P", Simple: true, Protection: rpcLevels, Password: func(id []byte) ([]byte, error) { return id, nil },
 		Methods: map[string]rpc.Handler{"m": func(context.Context, *rpc.Incoming) ([]byte, error) {
 			return nil, &records.RemoteError{Class: "C", Message: "text"}
 		}},
 	}).Close()
 	record := func(creds rpc.Credentials) (requests, replies [][][]byte) {
 		r := relay.New(t)
-		_, err := rpcClient(t, rpc.Config{Protocol: "P", Addresses: []string{l.Addr().String()}, Dial: r.Dial}, creds).Call(t.Context(), "m", nil)
+		_, err := rpcClient(t, rpc.Config{Protocol: "P", Addresses: []string{l.Addr().String()}, Dial: r.Dial, Protection: rpcLevels[1:]}, creds).Call(t.Context(), "m", nil)
 		require.ErrorContains(t, err, "C: text")
 		const preambleSize = 7
 		return rpcFrames(t, r.Recordings()[0].Requests[preambleSize:]), rpcFrames(t, r.Recordings()[0].Replies)
@@ -81,7 +82,16 @@ func TestDescriptorsOfRPCMessagesCore(t *testing.T) {
 	requireWire(t, common+"RpcResponseHeaderProto", replies[1][0], `callId: 1 status: ERROR serverIpcVersionNum: 9
 		exceptionClassName: "C" errorMsg: "text" errorDetail: ERROR_APPLICATION retryCount: 0 clientId: `+id)
 
-	requests, _ = record(rpc.Credentials{Token: &rpc.Token{Identifier: []byte("id"), Password: []byte("id")}})
+	requireWire(t, common+"RpcRequestHeaderProto", requests[2][0], call+`callId: -3 retryCount: -1 clientId: `+id)
+	const digest = `method: "TOKEN" mechanism: "DIGEST-MD5" protocol: "" serverId: "default"`
+	offers := wire.NewReader(replies[0][1], &err)
+	require.True(t, offers.Next() && offers.Next())
+	requireWire(t, common+"RpcSaslProto", replies[0][1],
+		`state: NEGOTIATE auths {`+digest+` challenge: `+rpcLastString(offers.Bytes(), 5)+`} auths {method: "SIMPLE" mechanism: ""}`)
+
+	requests, replies = record(rpc.Credentials{Token: &rpc.Token{Identifier: []byte("id"), Password: []byte("id")}})
 	requireWire(t, common+"RpcSaslProto", requests[1][1],
-		`state: INITIATE auths {method: "TOKEN" mechanism: "DIGEST-MD5" protocol: "" serverId: "default"} token: `+rpcLastString(requests[1][1], 3))
+		`state: INITIATE auths {`+digest+`} token: `+rpcLastString(requests[1][1], 3))
+	requireWire(t, common+"RpcSaslProto", replies[1][1], `state: SUCCESS token: `+rpcLastString(replies[1][1], 3))
+	requireWire(t, common+"RpcSaslProto", requests[2][1], `state: WRAP token: `+rpcLastString(requests[2][1], 3))
 }

@@ -86,6 +86,12 @@ func TestDescriptorsOfRegistrationCore(t *testing.T) {
 		scheduler_resource_types:[MEMORY,CPU] resource_profiles{resource_profiles_map{name:"p" resources`+wireResourceText+`}}
 		resource_types{name:"disk" units:"Gi"}`)
 
+	constraints := []records.TagConstraint{{Tag: "t", Constraint: records.AntiAffinity(records.NodeScope, "a")}}
+	requireCodec(t, "hadoop.yarn.RegisterApplicationMasterRequestProto", wire.RegisterRequest{Host: "h", RPCPort: 1, TrackingURL: "u", Constraints: constraints},
+		wire.AppendRegisterRequest, wire.Reader.RegisterRequest, `host:"h" rpc_port:1 tracking_url:"u" placement_constraints{allocation_tags:"t"
+		placement_constraint{simpleConstraint{scope:"node" minCardinality:0 maxCardinality:0
+			targetExpressions{targetType:ALLOCATION_TAG targetKey:"self" targetValues:"a"}}}}`)
+
 	for status := records.Undefined; status <= records.Ended; status++ {
 		requireCodec(t, "hadoop.yarn.FinishApplicationMasterRequestProto", wire.FinishRequest{Status: status, Diagnostics: "d", TrackingURL: "u"},
 			wire.AppendFinishRequest, wire.Reader.FinishRequest, `diagnostics:"d" tracking_url:"u" final_application_status:APP_`+status.String())

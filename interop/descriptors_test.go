@@ -6,12 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -26,7 +28,65 @@ import (
 
 var loadedDescriptors *protoregistry.Files
 
-// hadoopDescriptor looks a message or enum up in Hadoop's jars.
+// lacking lists what we use and older releases do not have, as a message or a
+// message and a field's number, with the oldest of the tested releases that has it.
+// A daemon ignores such a field, so whoever sends one must check the release first.
+var lacking = map[string][2]int{
+	"QueueInfoProto 15": {3, 4},
+
+	// Sent.
+	"AllocateRequestProto 10": {3, 3}, "RegisterApplicationMasterRequestProto 4": {3, 3},
+	"ContainerRetryContextProto 5": {3, 3}, "GetApplicationsRequestProto 12": {3, 3},
+	"GetLocalizationStatusesRequestProto": {3, 3}, "CredentialsProto": {3, 3}, "CredentialsKVProto": {3, 3},
+	"PlacementConstraintMapEntryProto": {3, 3}, "PlacementConstraintProto": {3, 3}, "PlacementConstraintTargetProto": {3, 3},
+	"SimplePlacementConstraintProto": {3, 3}, "CompositePlacementConstraintProto": {3, 3},
+
+	// Received.
+	"AllocateResponseProto 17": {3, 3}, "AllocateResponseProto 18": {3, 3}, "RegisterApplicationMasterResponseProto 8": {3, 3},
+	"ContainerProto 10": {3, 3}, "ContainerTokenIdentifierProto 15": {3, 3}, "NodeReportProto 15": {3, 3},
+	"YarnClusterMetricsProto 7": {3, 3}, "YarnClusterMetricsProto 8": {3, 3},
+	"GetLocalizationStatusesResponseProto": {3, 3}, "ResourceProfilesProto": {3, 3}, "ResourceProfileEntry": {3, 3},
+	"NodeAttributeProto": {3, 3}, "NodeAttributeKeyProto": {3, 3},
+}
+
+// releaseLacks reports whether the release under test is known to lack a message, or one of its fields.
+func releaseLacks(message string, field ...protoreflect.FieldNumber) bool {
+	key := message[strings.LastIndexByte(message, '.')+1:]
+	for _, number := range field {
+		key += " " + strconv.Itoa(int(number))
+	}
+	since, listed := lacking[key]
+	return listed && !cluster.AtLeast(since[0], since[1])
+}
+
+// dropLacking takes out of m the fields that the release lacks, and reports whether there were any.
+func dropLacking(m protoreflect.Message) (dropped bool) {
+	var kept []byte
+	for rest := m.GetUnknown(); len(rest) > 0; {
+		number, _, size := protowire.ConsumeField(rest)
+		if releaseLacks(string(m.Descriptor().Name()), number) {
+			dropped = true
+		} else {
+			kept = append(kept, rest[:size]...)
+		}
+		rest = rest[size:]
+	}
+	m.SetUnknown(kept)
+	for field, value := range m.Range {
+		switch {
+		case field.Message() == nil:
+		case field.IsList():
+			for i := range value.List().Len() {
+				dropped = dropLacking(value.List().Get(i).Message()) || dropped
+			}
+		default:
+			dropped = dropLacking(value.Message()) || dropped
+		}
+	}
+	return dropped
+}
+
+// hadoopDescriptor looks a message, enum or method up in Hadoop's jars.
 func hadoopDescriptor(t *testing.T, name string) protoreflect.Descriptor {
 	t.Helper()
 	if loadedDescriptors == nil {
@@ -36,7 +96,9 @@ func hadoopDescriptor(t *testing.T, name string) protoreflect.Descriptor {
 		}
 		var set descriptorpb.FileDescriptorSet
 		require.NoError(t, proto.Unmarshal([]byte(cluster.Output(t, cluster.Java(t, "Descriptors",
-			"org.apache.hadoop.yarn.proto.YarnServiceProtos",
+			"org.apache.hadoop.yarn.proto.ApplicationClientProtocol",
+			"org.apache.hadoop.yarn.proto.ApplicationMasterProtocol",
+			"org.apache.hadoop.yarn.proto.ContainerManagementProtocol",
 			"org.apache.hadoop.yarn.proto.YarnSecurityTokenProtos",
 			"org.apache.hadoop.ipc.protobuf.RpcHeaderProtos",
 			"org.apache.hadoop.ipc.protobuf.IpcConnectionContextProtos",
@@ -53,22 +115,39 @@ func hadoopDescriptor(t *testing.T, name string) protoreflect.Descriptor {
 
 // requireWire checks a hand-written encoder: read by Hadoop's own descriptor of
 // the message, its output must be want, with no field unknown or missing.
-func requireWire(t *testing.T, message string, encoded []byte, want string) {
+// It reports whether the release under test has every field of it.
+func requireWire(t *testing.T, message string, encoded []byte, want string) (whole bool) {
 	t.Helper()
+	if releaseLacks(message) {
+		return false
+	}
 	got := parseWire(t, message, "")
 	require.NoError(t, proto.Unmarshal(encoded, got), message)
-	require.True(t, proto.Equal(parseWire(t, message, want), got), "%s is\n%v", message, prototext.Format(got))
+	whole = !dropLacking(got.ProtoReflect())
+	expected := got.ProtoReflect().New().Interface()
+	require.NoError(t, prototext.UnmarshalOptions{AllowPartial: true, DiscardUnknown: !whole}.Unmarshal([]byte(want), expected), message)
+	require.True(t, proto.Equal(expected, got), "%s is\n%v", message, prototext.Format(got))
+	return whole
 }
 
 // requireCodec checks both directions of a hand-written codec against want.
 func requireCodec[T any](t *testing.T, message string, value T, write func([]byte, T) []byte, read func(wire.Reader) T, want string) {
 	t.Helper()
-	requireWire(t, message, write(nil, value), want)
+	if !requireWire(t, message, write(nil, value), want) {
+		return
+	}
 	encoded, err := proto.Marshal(parseWire(t, message, want))
 	require.NoError(t, err)
 	decoded, err := wire.Decode(encoded, read)
 	require.NoError(t, err)
 	require.Equal(t, value, decoded)
+}
+
+func hadoopMethod(t *testing.T, protocol, name string) protoreflect.MethodDescriptor {
+	t.Helper()
+	method, ok := hadoopDescriptor(t, "hadoop.yarn."+protocol+"ProtocolService."+name).(protoreflect.MethodDescriptor)
+	require.True(t, ok, name)
+	return method
 }
 
 func parseWire(t *testing.T, message, text string) proto.Message {
@@ -129,11 +208,17 @@ func (c descriptorCheck) scope(s interface {
 	}
 	for i := range s.Messages().Len() {
 		ours := s.Messages().Get(i)
+		if releaseLacks(c.counterparts[ours.Name()]) {
+			continue
+		}
 		theirs, ok := c.theirs(ours).(protoreflect.MessageDescriptor)
 		require.True(c.t, ok, ours.FullName())
 		for j := range ours.Fields().Len() {
 			field := ours.Fields().Get(j)
-			if match := theirs.Fields().ByNumber(field.Number()); assert.NotNil(c.t, match, field.FullName()) {
+			match := theirs.Fields().ByNumber(field.Number())
+			if releaseLacks(string(theirs.Name()), field.Number()) {
+				assert.Nil(c.t, match, field.FullName())
+			} else if assert.NotNil(c.t, match, field.FullName()) {
 				c.field(field, match)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -66,6 +67,11 @@ func nmTestExpansions(t *testing.T, am *nmAM) {
 		Env:         map[string]string{"Z": "$z"},
 		ExpandedEnv: map[string]string{"A": `{{M}}<CPS>"q"`, "M": "${Z}", "L": "<LOG_DIR>"},
 	}))
+	require.Equal(t, `$a$b$c$d$e$f`, am.output(records.Launch{ // The node's own scan sees every other one.
+		Shell:       `printf %s "$M"`,
+		Env:         map[string]string{"A": "$a", "B": "$b", "C": "$c", "X": "$d", "Y": "$e", "Z": "$f"},
+		ExpandedEnv: map[string]string{"M": "{{A}}{{B}}$C$X$Y$Z"},
+	}))
 	path := am.output(records.Launch{Shell: `printf %s "$PATH"`})
 	require.Equal(t, "/mine:"+path+" /lib:\n", am.output(records.Launch{
 		Shell: `echo "$PATH $LIBS"`, ExpandedEnv: map[string]string{"PATH": "/mine:$PATH", "LIBS": "/lib:{{LIBS}}"},
@@ -86,7 +92,10 @@ func nmTestFiles(t *testing.T, am *nmAM) {
 	archive := am.file("a.zip", zipped.String())
 	archive.Type, archive.Visibility = records.Archive, records.PrivateVisibility
 
-	const awkward = "-it's a (fïle) #1 {{x}} %41"
+	awkward := "it's a (fïle) #1 {{x}} %41"
+	if cluster.AtLeast(3, 0) { // Before, ln takes it for an option.
+		awkward = "-" + awkward
+	}
 	require.Equal(t, "123", am.output(records.Launch{
 		Args:  []string{"cat", "--", awkward, "lib/deep/two", "unpacked/inner"},
 		Files: map[string]records.LocalResource{awkward: am.file("o n e#%", "1"), "lib/deep/two": am.file("two", "2"), "unpacked": archive},
@@ -123,6 +132,18 @@ func nmTestRetry(t *testing.T, am *nmAM) {
 	require.Equal(t, "xxx", am.marks(retried))
 	require.Equal(t, "x", am.marks(other))
 	require.Equal(t, "try\ntry\ntry\n", am.cluster.ContainerLog(retried.ID.String(), "stdout"))
+
+	// Each failure leaves the window before the next comes, so one retry is never used up.
+	forgiven := am.obtain(1)[0]
+	l = am.marking(`mark x; [ "$(cat "$MARKS/$CONTAINER_ID")" = xxxx ]`)
+	l.Retry = records.Retry{Max: 1, Window: time.Millisecond}
+	if _, err := am.Start(am.ctx, forgiven, l); cluster.AtLeast(3, 1) {
+		require.NoError(t, err)
+		require.Zero(t, am.end(forgiven).ExitStatus)
+		require.Equal(t, "xxxx", am.marks(forgiven))
+	} else {
+		require.ErrorIs(t, err, records.ErrUnsupported)
+	}
 }
 
 func nmTestUnknownService(t *testing.T, am *nmAM) {
@@ -189,6 +210,14 @@ func nmTestSignals(t *testing.T, am *nmAM) {
 	require.NoError(t, am.Signal(am.ctx, c, records.SignalKill))
 	require.EqualValues(t, 137, am.end(c).ExitStatus)
 
+	c = am.obtain(1)[0]
+	require.ErrorIs(t, am.Signal(am.ctx, c, records.SignalKill), nmclient.ErrUnknownContainer)
+	fetching := am.staying("a")
+	fetching.Files = map[string]records.LocalResource{"f": am.file("f", "")}
+	am.StartAsync(c, fetching)
+	require.NoError(t, am.Signal(am.ctx, c, records.SignalKill))
+	require.EqualValues(t, 137, am.end(c).ExitStatus, "a signal that follows its start at once")
+
 	// The JVM's children inherit SIGQUIT blocked, which bash does not undo.
 	l := am.marking(`trap 'mark Q' QUIT; mark a; while :; do sleep 0.1; done`)
 	l.Shell, l.Args = "", []string{"env", "--default-signal=QUIT", "bash", "-c", l.Shell}
@@ -210,6 +239,8 @@ func nmTestUpdate(t *testing.T, am *nmAM) {
 	am.await("the new size", func() bool { status, _ := am.Status(am.ctx, c); return status.Resource == larger })
 	require.NoError(t, am.Update(am.ctx, updated))
 	require.ErrorContains(t, am.Update(am.ctx, c), "update version")
+	updated.Token.Password = records.NewSecret([]byte("wrong"))
+	require.ErrorIs(t, am.Update(am.ctx, updated), records.ErrInvalidContainer)
 }
 
 func nmTestLocalize(t *testing.T, am *nmAM) {
@@ -220,6 +251,11 @@ func nmTestLocalize(t *testing.T, am *nmAM) {
 	require.NoError(t, am.Localize(am.ctx, c, map[string]records.LocalResource{"late": am.file("late", "L")}))
 	am.awaitMarks(c, "L")
 	require.NoError(t, am.Localize(am.ctx, c, map[string]records.LocalResource{"never": missing}))
+	if !cluster.AtLeast(3, 3) {
+		_, err := am.Localizations(am.ctx, c)
+		require.ErrorIs(t, err, records.ErrUnsupported)
+		return
+	}
 	states := map[string]records.Localization{}
 	am.await("the failure", func() bool {
 		all, _ := am.Localizations(am.ctx, c)

@@ -101,15 +101,31 @@ func TestUnwrapRefusesAnEmptyMessage(t *testing.T) {
 }
 
 func FuzzClientMessages(f *testing.F) {
-	f.Add(wire.AppendSubmission(nil, wire.Submission{Name: "n", MasterNodeLabel: "x", Lifetime: time.Hour}))
-	f.Add(wire.AppendApplicationReport(nil, wire.ApplicationReport{}))
+	size := records.Resource{MemoryMB: 1}.With(records.GPU, 1)
+	f.Add(wire.AppendSubmission(nil, wire.Submission{Name: "n", MasterNodeLabel: "x", Lifetime: time.Hour, Resource: size}))
+	f.Add(wire.AppendApplicationReport(nil, wire.ApplicationReport{Deadline: time.UnixMilli(1), Usage: records.ApplicationUsage{Used: size}}))
 	f.Add(wire.AppendContainerReport(nil, records.ContainerReport{LogURL: "l"}))
+	f.Add(wire.AppendAttemptReport(nil, records.AttemptReport{Host: "h"}))
+	f.Add(wire.AppendQueueReport(nil, records.QueueReport{Children: []records.QueueReport{{}}}))
+	f.Add(wire.AppendDeadlineRequest(nil, wire.DeadlineRequest{Deadline: time.UnixMilli(1)}))
 	f.Fuzz(func(t *testing.T, b []byte) {
-		_, _ = wire.Decode(b, wire.Reader.Submission)
-		_, _ = wire.Decode(b, wire.Reader.ApplicationReport)
-		_, _ = wire.Unwrap(b, wire.Reader.QueueReport)
-		if report, err := wire.Decode(b, wire.Reader.ContainerReport); err == nil {
-			requireWrapped(t, wire.AppendContainerID, wire.Reader.ContainerID, report.ID)
+		requireStable(t, b, wire.Reader.Submission, wire.AppendSubmission)
+		requireStable(t, b, wire.Reader.NewApplication, wire.AppendNewApplication)
+		requireStable(t, b, wire.Reader.ApplicationReport, wire.AppendApplicationReport)
+		requireStable(t, b, wire.Reader.AttemptReport, wire.AppendAttemptReport)
+		requireStable(t, b, wire.Reader.ContainerReport, wire.AppendContainerReport)
+		requireStable(t, b, wire.Reader.QueueReport, wire.AppendQueueReport)
+		requireStable(t, b, wire.Reader.NodeCounts, wire.AppendNodeCounts)
+		requireStable(t, b, wire.Reader.KillRequest, wire.AppendKillRequest)
+		requireStable(t, b, wire.Reader.KillResponse, wire.AppendKillResponse)
+		requireStable(t, b, wire.Reader.MoveRequest, wire.AppendMoveRequest)
+		requireStable(t, b, wire.Reader.PriorityRequest, wire.AppendPriorityRequest)
+		requireStable(t, b, wire.Reader.DeadlineRequest, wire.AppendDeadlineRequest)
+		requireStable(t, b, wire.Reader.ApplicationFilter, wire.AppendApplicationFilter)
+		requireStable(t, b, wire.Reader.NodeFilter, wire.AppendNodeFilter)
+		requireStable(t, b, wire.Reader.QueueRequest, wire.AppendQueueRequest)
+		if _, err := wire.Unwrap(b, wire.Reader.Expiry); err != nil {
+			require.ErrorIs(t, err, wire.ErrMalformed)
 		}
 	})
 }

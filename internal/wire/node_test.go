@@ -17,6 +17,8 @@ func nodeRequests() map[string]wire.NodeRequest {
 	token := records.Token{Kind: records.ContainerTokenKind, Identifier: []byte("id"), Password: records.NewSecret([]byte("pw"))}
 	files := []wire.LocalResource{{Name: "a", URL: wire.URL{Scheme: "file", Path: "/a"}, Timestamp: 9, Type: records.Archive}}
 	context := wire.LaunchContext{Files: files, Command: []string{"run"}, Retry: records.Retry{Max: 1}}
+	context.Env, context.ACLs = []wire.Variable{{Name: "A", Value: "b"}}, records.ACLs{View: "*"}
+	context.ServiceData = map[string]records.Secret{"s": token.Password}
 	return map[string]wire.NodeRequest{
 		wire.NodeStart:         {Token: token, Context: context},
 		wire.NodeUpdate:        {Token: token},
@@ -67,6 +69,7 @@ func FuzzNodeMessages(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, method string, body []byte) {
 		wire.ContainerTokenExpiry(records.Token{Identifier: body})
+		wire.PredatesRetryWindows(records.Token{Identifier: body})
 		wire.NMTokenUser(records.Token{Identifier: body})
 		if requests, err := wire.DecodeNodeRequests(method, body); err == nil {
 			for _, q := range requests {
