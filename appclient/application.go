@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spindle-yarn/spindle/appclient/internal/stores"
 	"github.com/spindle-yarn/spindle/internal/wire"
 	"github.com/spindle-yarn/spindle/records"
 )
@@ -25,7 +26,7 @@ type Application struct {
 	own     bool // this client submitted it
 
 	mu      sync.Mutex
-	staged  *location // nil if there is nothing to remove
+	staged  *stores.Location // nil if there is nothing to remove
 	owner   string
 	endSeen time.Time // when a report first said that it had ended
 	places  map[records.ContainerID]place
@@ -219,7 +220,7 @@ func (a *Application) removeStaged(ctx context.Context) {
 	a.staged = nil
 	a.mu.Unlock()
 	if staged != nil {
-		staged.discard(ctx, a.client.cfg.Logger)
+		a.client.discard(ctx, *staged)
 	}
 }
 

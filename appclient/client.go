@@ -14,6 +14,7 @@ import (
 
 	"github.com/spindle-yarn/spindle/appclient/filestore"
 	"github.com/spindle-yarn/spindle/appclient/internal/logs"
+	"github.com/spindle-yarn/spindle/appclient/internal/stores"
 	"github.com/spindle-yarn/spindle/conf"
 	"github.com/spindle-yarn/spindle/internal/identity"
 	"github.com/spindle-yarn/spindle/internal/rpc"
@@ -65,7 +66,7 @@ type Client struct {
 	answered       atomic.Bool
 	addresses      []string
 
-	stores *stores
+	stores *stores.Pool
 	logs   *logs.Reader
 }
 
@@ -101,7 +102,7 @@ func newClient(cfg Config) (*Client, error) {
 	files := filestore.Config{Conf: cfg.Conf, Identity: cfg.Identity, Dial: cfg.Dial}
 	c := &Client{
 		cfg: cfg, patient: rpc.NewClient(settings), addresses: settings.Addresses,
-		stores: &stores{cfg: files}, logs: logs.NewReader(files),
+		stores: &stores.Pool{Config: files}, logs: logs.NewReader(files),
 	}
 	if patience := cmp.Or(cfg.Patience, defaultPatience); settings.Retry.MaxWait < 0 || patience < settings.Retry.MaxWait {
 		settings.Retry.MaxWait = max(patience, 0)
@@ -112,7 +113,7 @@ func newClient(cfg Config) (*Client, error) {
 
 // Close closes the client's connections. Applications run on.
 func (c *Client) Close() error {
-	return errors.Join(c.first.Close(), c.patient.Close(), c.logs.Close(), c.stores.close())
+	return errors.Join(c.first.Close(), c.patient.Close(), c.logs.Close(), c.stores.Close())
 }
 
 // call sends a request until it is answered. Every method of this protocol

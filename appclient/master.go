@@ -13,6 +13,7 @@ import (
 
 	"github.com/spindle-yarn/spindle/amrm"
 	"github.com/spindle-yarn/spindle/appclient/filestore"
+	"github.com/spindle-yarn/spindle/appclient/internal/stores"
 	"github.com/spindle-yarn/spindle/conf"
 	"github.com/spindle-yarn/spindle/internal/identity"
 	"github.com/spindle-yarn/spindle/internal/webclient"
@@ -39,7 +40,7 @@ func (m manifest) store(c *security.Credentials) error {
 // and a way to tell the submitter about its tasks. It is safe for concurrent use.
 type Master struct {
 	manifest manifest
-	stores   *stores
+	stores   stores.Pool
 	log      *slog.Logger
 	tasks    *os.File // nil outside a container
 
@@ -54,7 +55,7 @@ type Master struct {
 // from where containers get them, and keeps them fresh until Close. Otherwise it
 // fails if the tokens have expired, as they may have by a late attempt.
 func OpenMaster(ctx context.Context, cfg amrm.Config) (*Master, error) {
-	m := &Master{log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)), stores: &stores{}}
+	m := &Master{log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))}
 	if err := m.open(ctx, cfg); err != nil {
 		return nil, failed(errors.Join(err, m.Close()), "open the AM of", cfg.Attempt)
 	}
@@ -67,11 +68,11 @@ func (m *Master) open(ctx context.Context, cfg amrm.Config) (err error) {
 			return fmt.Errorf("the list of staged files: %w", err)
 		}
 	}
-	m.stores.cfg = filestore.Config{Conf: cfg.Conf, Dial: cfg.Dial}
+	m.stores.Config = filestore.Config{Conf: cfg.Conf, Dial: cfg.Dial}
 	if identity.Secure(cfg.Conf) {
-		m.stores.cfg.Identity = security.TokenIdentity(cfg.Credentials)
+		m.stores.Config.Identity = security.TokenIdentity(cfg.Credentials)
 	} else if m.manifest.User != "" {
-		m.stores.cfg.Identity = security.SimpleIdentity(m.manifest.User)
+		m.stores.Config.Identity = security.SimpleIdentity(m.manifest.User)
 	}
 	if here, err := conf.ContainerFromEnv(); err == nil && here.ID.Attempt == cfg.Attempt && len(here.LogDirs) > 0 {
 		//nolint:gosec // the NodeManager's group must be able to read logs
@@ -88,7 +89,7 @@ func (m *Master) open(ctx context.Context, cfg amrm.Config) (err error) {
 	}
 	m.client.answered.Store(true) // it launched this AM, so it is worth waiting for
 	// Under a login, no token that outlives a transfer goes into a URL, which daemons log.
-	m.stores.cfg.Identity = m.client.cfg.Identity
+	m.stores.Config.Identity = m.client.cfg.Identity
 	issuers, err := m.client.issuers(m.manifest.FileSystems)
 	if err != nil {
 		return err
@@ -120,8 +121,8 @@ func (m *Master) Binary() (records.LocalResource, bool) {
 // FileStore is [filestore.Open] as the application's owner: on a secure cluster, with
 // its keytab if one was shipped and else its tokens. The Master closes the store.
 func (m *Master) FileStore(urlOrPath string) (store filestore.Store, path string, err error) {
-	at, err := m.stores.resolve(urlOrPath)
-	return at.store, at.path, err
+	at, err := m.stores.Resolve(urlOrPath)
+	return at.Store, at.Path, err
 }
 
 // Announce tells [Application.Tasks] about a task, by way of a line in the AM's
@@ -155,9 +156,9 @@ func (m *Master) RemoveStaged(ctx context.Context) error {
 	if m.manifest.Dir == "" {
 		return nil
 	}
-	dir, err := m.stores.resolve(m.manifest.Dir)
+	dir, err := m.stores.Resolve(m.manifest.Dir)
 	if err == nil {
-		err = dir.remove(ctx)
+		err = removeDir(ctx, dir)
 	}
 	return failed(err, "remove the staged files", "")
 }
@@ -176,5 +177,5 @@ func (m *Master) Close() error {
 			failures = append(failures, err)
 		}
 	}
-	return errors.Join(append(failures, m.stores.close())...)
+	return errors.Join(append(failures, m.stores.Close())...)
 }

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"log/slog"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/spindle-yarn/spindle/appclient/filestore"
+	"github.com/spindle-yarn/spindle/appclient/internal/stores"
 	"github.com/spindle-yarn/spindle/records"
 )
 
@@ -27,65 +26,20 @@ const (
 	parallelUploads = 8
 )
 
-// stores keeps one Store, with its connections, for each file system.
-type stores struct {
-	cfg filestore.Config
-
-	mu   sync.Mutex
-	open map[string]filestore.Store
-}
-
-// A location is a path on a file system.
-type location struct {
-	store filestore.Store
-	path  string
-}
-
-func (l location) String() string { return l.store.URL(l.path) }
-
-func (l location) join(name string) location { return location{l.store, path.Join(l.path, name)} }
-
-// remove works after ctx has ended.
-func (l location) remove(ctx context.Context) error {
+// removeDir works after ctx has ended.
+func removeDir(ctx context.Context, dir stores.Location) error {
 	ctx, cancel := cleanUpContext(ctx)
 	defer cancel()
-	return l.store.RemoveAll(ctx, l.path)
+	return dir.Store.RemoveAll(ctx, dir.Path)
 }
 
 const notRemoved = "staged files were not removed"
 
 // discard only logs a failure, which a later submission's sweep makes up for.
-func (l location) discard(ctx context.Context, log *slog.Logger) {
-	if err := l.remove(ctx); err != nil {
-		log.Warn(notRemoved, "error", err)
+func (c *Client) discard(ctx context.Context, dir stores.Location) {
+	if err := removeDir(ctx, dir); err != nil {
+		c.cfg.Logger.Warn(notRemoved, "error", err)
 	}
-}
-
-func (s *stores) resolve(urlOrPath string) (location, error) {
-	store, name, err := filestore.Open(s.cfg, urlOrPath)
-	if err != nil {
-		return location{}, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	root := store.URL("/")
-	if known, ok := s.open[root]; ok {
-		return location{known, name}, store.Close()
-	}
-	if s.open == nil {
-		s.open = map[string]filestore.Store{}
-	}
-	s.open[root] = store
-	return location{store, name}, nil
-}
-
-func (s *stores) close() (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, store := range s.open {
-		err = errors.Join(err, store.Close())
-	}
-	return err
 }
 
 // stagingDir is empty if the user's home is to be used.
@@ -93,13 +47,13 @@ func (c *Client) stagingDir() string {
 	return cmp.Or(c.cfg.StagingDir, c.cfg.Conf.Trimmed(stagingDirKey))
 }
 
-func (c *Client) stagingRoot(ctx context.Context) (location, error) {
-	root, err := c.stores.resolve(cmp.Or(c.stagingDir(), "/"))
+func (c *Client) stagingRoot(ctx context.Context) (stores.Location, error) {
+	root, err := c.stores.Resolve(cmp.Or(c.stagingDir(), "/"))
 	if err != nil || c.stagingDir() != "" {
 		return root, err
 	}
-	root.path, err = root.store.Home(ctx)
-	return root.join(".spindle"), err
+	root.Path, err = root.Store.Home(ctx)
+	return root.Join(".spindle"), err
 }
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9._-]`)
@@ -129,7 +83,7 @@ func (a *Application) stage(ctx context.Context, p *plan) (map[string]records.Lo
 	}
 
 	var (
-		dir    location
+		dir    stores.Location
 		dirURL string
 	)
 	group, ctx := errgroup.WithContext(ctx)
@@ -140,9 +94,9 @@ func (a *Application) stage(ctx context.Context, p *plan) (map[string]records.Lo
 			return nil, "", fmt.Errorf("find the staging directory: %w", err)
 		}
 		// Nobody can make a directory ahead of us if they cannot guess its name.
-		dir = root.join(a.id.String() + "-" + strings.ToLower(rand.Text()[:12]))
+		dir = root.Join(a.id.String() + "-" + strings.ToLower(rand.Text()[:12]))
 		a.staged, dirURL = &dir, dir.String()
-		if err := dir.store.MkdirAll(ctx, dir.path, 0o700); err != nil {
+		if err := dir.Store.MkdirAll(ctx, dir.Path, 0o700); err != nil {
 			if ctx.Err() == nil {
 				a.staged = nil // removing it would fail in the same way
 			}
@@ -157,7 +111,7 @@ func (a *Application) stage(ctx context.Context, p *plan) (map[string]records.Lo
 			if s.remote != "" {
 				staged[i], err = c.inPlace(ctx, s)
 			} else {
-				staged[i], err = upload(ctx, s, dir.join(s.stagedName(i)), meter)
+				staged[i], err = upload(ctx, s, dir.Join(s.stagedName(i)), meter)
 			}
 			if err != nil {
 				return fmt.Errorf("stage %s: %w", s.name, err)
@@ -176,18 +130,18 @@ func (a *Application) stage(ctx context.Context, p *plan) (map[string]records.Lo
 }
 
 func (c *Client) inPlace(ctx context.Context, s source) (records.LocalResource, error) {
-	at, err := c.stores.resolve(s.remote)
+	at, err := c.stores.Resolve(s.remote)
 	if err != nil {
 		return records.LocalResource{}, err
 	}
-	info, err := at.store.Stat(ctx, at.path)
+	info, err := at.Store.Stat(ctx, at.Path)
 	// A file that outlives the application may as well stay in the nodes' caches.
 	return records.LocalResource{
 		URL: at.String(), ModTime: info.ModTime, Size: info.Size, Type: s.kind, Visibility: records.PrivateVisibility,
 	}, err
 }
 
-func upload(ctx context.Context, s source, to location, m *meter) (records.LocalResource, error) {
+func upload(ctx context.Context, s source, to stores.Location, m *meter) (records.LocalResource, error) {
 	if err := ctx.Err(); err != nil {
 		return records.LocalResource{}, err
 	}
@@ -197,7 +151,7 @@ func upload(ctx context.Context, s source, to location, m *meter) (records.Local
 	}
 	defer content.Close()
 	counted := &meteredReader{Reader: content, meter: m, left: s.size}
-	info, err := to.store.Create(ctx, to.path, counted, 0o600)
+	info, err := to.Store.Create(ctx, to.Path, counted, 0o600)
 	if err != nil {
 		return records.LocalResource{}, err
 	}
@@ -246,14 +200,14 @@ var stagedDirName = regexp.MustCompile(`^(application_\d+_\d+)-[a-z2-7]{12}$`)
 
 // sweep removes directories whose submitter and AM both went before they could,
 // a few at a time. It does its best and reports nothing.
-func (c *Client) sweep(ctx context.Context, root location, current records.ApplicationID) {
+func (c *Client) sweep(ctx context.Context, root stores.Location, current records.ApplicationID) {
 	type candidate struct {
 		filestore.Info
 		id records.ApplicationID
 	}
 	var found []candidate
 	owner := ""
-	for info, err := range root.store.List(ctx, root.path) {
+	for info, err := range root.Store.List(ctx, root.Path) {
 		if err != nil {
 			return
 		}
@@ -276,7 +230,7 @@ func (c *Client) sweep(ctx context.Context, root location, current records.Appli
 		forgotten := errors.Is(err, records.ErrApplicationNotFound) &&
 			dir.id.ClusterTimestamp == current.ClusterTimestamp && time.Since(dir.ModTime) > longestStaging
 		if forgotten || r.State.Ended() {
-			root.join(dir.Name).discard(ctx, c.cfg.Logger)
+			c.discard(ctx, root.Join(dir.Name))
 		}
 	}
 }

@@ -30,7 +30,7 @@ type Submission struct {
 	Priority int32
 	// Tags find the application in listings. Their case is lowered, as by Hadoop's clients.
 	Tags []string
-	// ACLs say who besides the owner may view and modify it.
+	// ACLs say who besides the owner may view and modify it. They replace Launch.ACLs.
 	ACLs records.ACLs
 	// NodeLabel is where containers go unless their asks say otherwise.
 	NodeLabel string

@@ -107,15 +107,15 @@ func (c *Client) fileSystems(p *plan) ([]string, error) {
 
 	roots := map[string]bool{}
 	for i, url := range slices.Concat(named, implied) {
-		at, err := c.stores.resolve(url)
-		switch _, issues := at.store.(security.TokenIssuer); {
+		at, err := c.stores.Resolve(url)
+		switch _, issues := at.Store.(security.TokenIssuer); {
 		case err != nil && i < len(named):
 			return nil, err
 		case err != nil:
 			// An object store, say, which nodes reach by means of their own.
 			c.cfg.Logger.Warn("no token is fetched for a file system", "error", err)
 		case issues:
-			roots[at.store.URL("/")] = true
+			roots[at.Store.URL("/")] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(roots)), nil
@@ -125,11 +125,11 @@ func (c *Client) fileSystems(p *plan) ([]string, error) {
 func (c *Client) issuers(fileSystems []string) ([]security.TokenIssuer, error) {
 	issuers := []security.TokenIssuer{c}
 	for _, root := range fileSystems {
-		at, err := c.stores.resolve(root)
+		at, err := c.stores.Resolve(root)
 		if err != nil {
 			return nil, err
 		}
-		issuer, ok := at.store.(security.TokenIssuer)
+		issuer, ok := at.Store.(security.TokenIssuer)
 		if !ok {
 			return nil, fmt.Errorf("%s issues no tokens", root)
 		}

@@ -78,14 +78,17 @@ func FuzzVariables(f *testing.F) {
 	})
 }
 
-func TestParseContainer(t *testing.T) {
+func TestContainerFromEnv(t *testing.T) {
 	env := values{
 		"CONTAINER_ID": "container_e02_1700000000000_0007_03_000001", "NM_HOST": "node", "NM_PORT": "8041", "NM_HTTP_PORT": "8042",
 		"USER": "ada", "PWD": "/work", "LOCAL_DIRS": "/a,/b", "LOG_DIRS": "/logs",
 		"APPLICATION_WEB_PROXY_BASE": "/proxy/x", "APP_SUBMIT_TIME_ENV": "1700000000123",
 	}
 	parse := func() (conf.Container, error) {
-		return conf.ParseContainer(func(name string) string { return env[name] })
+		for name, value := range env {
+			t.Setenv(name, value)
+		}
+		return conf.ContainerFromEnv()
 	}
 	id, err := records.ParseContainerID(env["CONTAINER_ID"])
 	require.NoError(t, err)
@@ -101,7 +104,7 @@ func TestParseContainer(t *testing.T) {
 		_, err = parse()
 		require.ErrorContains(t, err, name)
 	}
-	clear(env)
+	env["CONTAINER_ID"] = ""
 	_, err = parse()
 	require.ErrorIs(t, err, conf.ErrNotInContainer)
 }

@@ -41,11 +41,8 @@ type Container struct {
 
 // ContainerFromEnv describes the container that this process runs in. Outside
 // one, the error is [ErrNotInContainer].
-func ContainerFromEnv() (Container, error) { return ParseContainer(os.Getenv) }
-
-// ParseContainer is like [ContainerFromEnv], for the environment that getenv reads.
-func ParseContainer(getenv func(name string) string) (Container, error) {
-	text := getenv("CONTAINER_ID")
+func ContainerFromEnv() (Container, error) {
+	text := os.Getenv("CONTAINER_ID")
 	if text == "" {
 		return Container{}, fmt.Errorf("conf: %w", ErrNotInContainer)
 	}
@@ -54,7 +51,7 @@ func ParseContainer(getenv func(name string) string) (Container, error) {
 		return Container{}, fmt.Errorf("conf: CONTAINER_ID: %w", err)
 	}
 	number := func(name string, bits int) uint64 {
-		text := getenv(name)
+		text := os.Getenv(name)
 		n, parseErr := strconv.ParseUint(text, 10, bits)
 		if text != "" && parseErr != nil {
 			err = fmt.Errorf("conf: %s is %q, which is not a number from 0 to %d", name, text, uint64(1)<<bits-1)
@@ -62,20 +59,20 @@ func ParseContainer(getenv func(name string) string) (Container, error) {
 		return n
 	}
 	list := func(name string) []string {
-		if getenv(name) == "" {
+		if os.Getenv(name) == "" {
 			return nil
 		}
-		return strings.Split(getenv(name), ",")
+		return strings.Split(os.Getenv(name), ",")
 	}
 	c := Container{
 		ID:           id,
-		Node:         records.NodeID{Host: getenv("NM_HOST"), Port: int32(number("NM_PORT", 16))},
+		Node:         records.NodeID{Host: os.Getenv("NM_HOST"), Port: int32(number("NM_PORT", 16))},
 		NodeHTTPPort: int(number("NM_HTTP_PORT", 16)),
-		User:         getenv("USER"),
-		WorkDir:      getenv("PWD"),
+		User:         os.Getenv("USER"),
+		WorkDir:      os.Getenv("PWD"),
 		LocalDirs:    list("LOCAL_DIRS"),
 		LogDirs:      list("LOG_DIRS"),
-		WebProxyBase: getenv("APPLICATION_WEB_PROXY_BASE"),
+		WebProxyBase: os.Getenv("APPLICATION_WEB_PROXY_BASE"),
 	}
 	if ms := number("APP_SUBMIT_TIME_ENV", 63); ms > 0 {
 		c.SubmitTime = time.UnixMilli(int64(ms))

@@ -157,6 +157,13 @@ func (job secureJob) requireSuccess(t *testing.T, tasks int) {
 		require.NoError(t, err)
 		return report.LogAggregation == records.LogAggregationSucceeded
 	})
+	containers, err := job.AggregatedContainers(ctx)
+	require.NoError(t, err)
+	for _, id := range containers {
+		stderr, err := job.TailLog(ctx, id, "stderr", 1<<20)
+		require.NoError(t, err)
+		require.NotContains(t, stderr, "were not removed", "the AM removes its staged files, by token or by keytab")
+	}
 	for _, task := range ended {
 		require.Zero(t, task.Status.ExitStatus, task.Status.Diagnostics)
 		var out strings.Builder

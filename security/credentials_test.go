@@ -167,9 +167,6 @@ func TestNMTokenCache(t *testing.T) {
 	require.Equal(t, "rolled", got.Password.Reveal())
 	_, ok := cache.Get(two)
 	require.False(t, ok)
-	cache.Delete(one)
-	_, ok = cache.Get(one)
-	require.False(t, ok)
 }
 
 func TestSecretsNeverPrint(t *testing.T) {

@@ -23,7 +23,3 @@ func (c *NMTokenCache) Get(node records.NodeID) (records.Token, bool) {
 	t, ok := v.(records.Token)
 	return t, ok
 }
-
-// Delete forgets the token for node. The RM does not send it again merely
-// because it was forgotten.
-func (c *NMTokenCache) Delete(node records.NodeID) { c.tokens.Delete(node) }

@@ -11,7 +11,8 @@
 // the same calls, with the delegation token that it was started with.
 //
 // HDFS is reached through WebHDFS, so the web ports of the NameNodes and the
-// DataNodes must be reachable. The client finds the active NameNode, speaks
-// SPNEGO where there is a Kerberos login, and trusts the certificates in
-// ssl-client.xml. On a cluster that encrypts its traffic it refuses plain HTTP.
+// DataNodes must be reachable; a NameNode's RPC port serves only to renew tokens
+// and to remove files by token. The client finds the active NameNode, speaks
+// SPNEGO where there is a Kerberos login, and trusts the certificates in ssl-
+// client.xml. On a cluster that encrypts its traffic it refuses plain HTTP.
 package filestore

@@ -52,6 +52,7 @@ func TestOrdinaryConfigurationFiles(t *testing.T) {
 	for name, save := range map[string]func(string) string{
 		"plain":        func(s string) string { return s },
 		"BOM and CRLF": func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", " \r\n") },
+		"CR":           func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 		"UTF-16": func(s string) string {
 			saved, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)
 			return saved

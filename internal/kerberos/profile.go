@@ -89,7 +89,7 @@ func (p *profile) parse(path, text string, include func(directive, target string
 		pending string   // "name =" whose brace may stand on the next line
 		number  int
 	)
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
 		number++
 		line = strings.TrimSpace(line)
 		if line == "" || line[0] == '#' || line[0] == ';' {

@@ -14,11 +14,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/hashicorp/go-multierror"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/spindle-yarn/spindle/appclient/filestore"
+	"github.com/spindle-yarn/spindle/appclient/internal/stores"
 	"github.com/spindle-yarn/spindle/conf"
 	"github.com/spindle-yarn/spindle/records"
 )
@@ -94,16 +94,10 @@ func Directories(c *conf.Config) []string {
 
 // An archive reads aggregated logs.
 type archive struct {
-	cfg filestore.Config
+	stores stores.Pool
 
 	mu      sync.Mutex
-	stores  map[string]rootedStore
 	indexes *simplelru.LRU[fileVersion, index]
-}
-
-type rootedStore struct {
-	filestore.Store
-	root string
 }
 
 type fileVersion struct {
@@ -113,32 +107,10 @@ type fileVersion struct {
 
 func newArchive(cfg filestore.Config) *archive {
 	indexes, _ := simplelru.NewLRU[fileVersion, index](cachedIndexes, nil) // fails only for a size below 1
-	return &archive{cfg: cfg, stores: map[string]rootedStore{}, indexes: indexes}
+	return &archive{stores: stores.Pool{Config: cfg}, indexes: indexes}
 }
 
-func (a *archive) enabled() bool { return a.cfg.Conf.Bool("yarn.log-aggregation-enable") }
-
-func (a *archive) close() error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	var failures *multierror.Error
-	for _, s := range a.stores {
-		failures = multierror.Append(failures, s.Close())
-	}
-	return failures.ErrorOrNil()
-}
-
-func (a *archive) store(location string) (s rootedStore, err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	s, ok := a.stores[location]
-	if !ok {
-		if s.Store, s.root, err = filestore.Open(a.cfg, location); err == nil {
-			a.stores[location] = s
-		}
-	}
-	return s, err
-}
+func (a *archive) enabled() bool { return a.stores.Config.Conf.Bool("yarn.log-aggregation-enable") }
 
 // uploads is what one node has uploaded for an application.
 type uploads struct {
@@ -159,13 +131,13 @@ func (a *archive) folders(owner string, app records.ApplicationID) ([]folder, er
 		return nil, fmt.Errorf("the application's owner, %q, is not a user's name", owner)
 	}
 	var folders []folder
-	for _, f := range formats(a.cfg.Conf) {
-		store, err := a.store(f.root)
+	for _, f := range formats(a.stores.Config.Conf) {
+		root, err := a.stores.Resolve(f.root)
 		if err != nil {
 			return nil, err
 		}
-		for _, dir := range f.directories(store.root, owner, app) {
-			folders = append(folders, folder{store, dir})
+		for _, dir := range f.directories(root.Path, owner, app) {
+			folders = append(folders, folder{root.Store, dir})
 		}
 	}
 	return folders, nil

@@ -60,7 +60,7 @@ func NewReader(cfg filestore.Config) *Reader {
 // Close releases idle connections.
 func (r *Reader) Close() error {
 	r.nodes.direct.CloseIdleConnections()
-	return r.archive.close()
+	return r.archive.stores.Close()
 }
 
 // List returns a container's logs in order of name. With ErrIncomplete it returns those that it found.
