@@ -4,6 +4,8 @@
 #   make lint           linters and type checks
 #   make cross          builds without cgo for each supported platform
 #   make test-hadoop    the tests against real Hadoop; RUN=regexp picks some
+#   make bench          Spindle beside Hadoop's Java client; ROWS=regexp picks some
+#   make bench-more     the further comparisons in docs/performance.md
 #   make cluster-up     real Hadoop on loopback; CLUSTER='-hdfs -kerberos' adds to it
 #   make cluster-down   ends it
 #
@@ -21,7 +23,7 @@ PYTHON_LINTERS := ruff==0.17.9 mypy==2.5.0
 LINT_VENV := build/lint-venv
 PYTHON_FILES = $(shell find . -name '*.py' -not -path './build/*' -not -path './.*')
 
-.PHONY: test lint lint-go lint-python cross test-hadoop cluster-up cluster-down
+.PHONY: test lint lint-go lint-python cross test-hadoop bench bench-more cluster-up cluster-down
 
 test:
 	go test ./...
@@ -55,6 +57,10 @@ cross:
 # One package at a time, so that one cluster runs at a time.
 test-hadoop:
 	go test -tags hadoop -p 1 -count 1 -v -timeout $(TIMEOUT) -run '$(value RUN)' $(TESTFLAGS) ./interop/...
+
+bench bench-more:
+	@mkdir -p build
+	go run -tags hadoop ./interop/bench $(if $(findstring more,$@),-more) -rows '$(value ROWS)' -o build/$@.tsv $(BENCHFLAGS)
 
 cluster-up:
 	@mkdir -p build
