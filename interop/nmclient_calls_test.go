@@ -200,6 +200,20 @@ func nmTestStopAll(t *testing.T, am *nmAM) {
 		require.NoError(t, (<-am.Results()).Err)
 		require.Equal(t, records.StatusKilledByAM, am.end(c).ExitStatus)
 	}
+
+	// Some of these stops come while the node prepares the launch.
+	for range 4 {
+		started = am.obtain(8)
+		for i, c := range started {
+			am.start(c, am.staying("a"))
+			time.Sleep(time.Duration(i) * time.Millisecond)
+			am.StopAsync(c)
+		}
+		for _, c := range started {
+			status := am.end(c)
+			require.Equal(t, records.StatusKilledByAM, status.ExitStatus, status.Diagnostics)
+		}
+	}
 }
 
 func nmTestSignals(t *testing.T, am *nmAM) {

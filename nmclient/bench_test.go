@@ -50,9 +50,9 @@ func typicalLaunch() records.Launch {
 }
 
 // BenchmarkStart times a new client through all its starts, with the nodes'
-// side of each call and handshake included.
+// side of each call and handshake included. Past 500 nodes, they take turns on the connections.
 func BenchmarkStart(b *testing.B) {
-	for _, size := range []struct{ starts, nodes int }{{10_000, 50}, {100_000, 50}, {10_000, 10_000}} {
+	for _, size := range []struct{ starts, nodes int }{{10_000, 50}, {100_000, 50}, {1_000, 1_000}, {10_000, 1_000}, {10_000, 10_000}} {
 		b.Run(fmt.Sprintf("starts=%d/nodes=%d", size.starts, size.nodes), func(b *testing.B) {
 			var network memnet.Network
 			listener, err := network.Listen("nodes:1")
@@ -70,6 +70,7 @@ func BenchmarkStart(b *testing.B) {
 				containers[i] = newContainer(node, int64(i+1))
 			}
 			b.ReportAllocs()
+			var dials uint64
 			for b.Loop() {
 				nm := nmclient.New(cfg)
 				for _, c := range containers {
@@ -80,9 +81,11 @@ func BenchmarkStart(b *testing.B) {
 						b.Fatal(res.Err)
 					}
 				}
+				dials += nm.Stats().Dials
 				require.NoError(b, nm.Close())
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*size.starts), "ns/start")
+			b.ReportMetric(float64(dials)/float64(b.N*size.starts), "dials/start")
 		})
 	}
 }

@@ -20,7 +20,8 @@ func (c *Client) StartAsync(container records.Container, l records.Launch) {
 }
 
 // Stop has the node send SIGTERM and, by default a quarter of a second later,
-// SIGKILL. It does not wait for that: the RM reports the container's end.
+// SIGKILL. It does not wait for that: the RM reports the container's end, as
+// [records.StatusKilledByAM] unless the program catches SIGTERM and exits by itself.
 // Stopping a container that has just ended succeeds.
 func (c *Client) Stop(ctx context.Context, container records.Container) error {
 	return c.wait(ctx, plainCall(OpStop, container)).Err

@@ -63,6 +63,7 @@ func BenchmarkLoopback(b *testing.B) {
 		{"empty with privacy", "echo", sasl.Privacy, false},
 		{"300 KB", "m", sasl.Authentication, false},
 		{"300 KB with privacy", "m", sasl.Privacy, false},
+		{"3 MB with privacy", "larger", sasl.Privacy, false},
 		{"new connection", "echo", sasl.Authentication, true},
 	} {
 		b.Run(bench.name, func(b *testing.B) {
@@ -102,8 +103,10 @@ func measureCPU(b *testing.B, op func() error) {
 func serveBenchmark(b *testing.B) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(b, err)
-	large := pattern(300_000)
-	Serve(l, serverConfig(func(context.Context, *Incoming) ([]byte, error) { return large, nil }))
+	larger := pattern(3_000_000)
+	cfg := serverConfig(func(context.Context, *Incoming) ([]byte, error) { return larger[:300_000], nil })
+	cfg.Methods["larger"] = func(context.Context, *Incoming) ([]byte, error) { return larger, nil }
+	Serve(l, cfg)
 	bare, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(b, err)
 	go func() {

@@ -76,6 +76,11 @@ const (
 	ipsAttribute  = "IPS"
 )
 
+const (
+	launchFailed = -1 // which no process exits with
+	saysStopped  = "Container killed by the ApplicationMaster."
+)
+
 // AppendContainerStatus appends the body of a ContainerStatusProto.
 func AppendContainerStatus(b []byte, s records.ContainerStatus) []byte {
 	b = AppendMessage(b, 1, AppendContainerID, s.ID)
@@ -127,6 +132,11 @@ func (r Reader) ContainerStatus() (s records.ContainerStatus) {
 		case 8:
 			s.SubState = records.ContainerSubState(r.Int32())
 		}
+	}
+	// A stop that comes while a node prepares the launch makes that fail, and the
+	// failure's status replaces the stop's (ContainerImpl.ExitedWithFailureTransition).
+	if s.ExitStatus == launchFailed && strings.Contains(s.Diagnostics, saysStopped) {
+		s.ExitStatus = records.StatusKilledByAM
 	}
 	return s
 }

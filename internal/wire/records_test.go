@@ -57,6 +57,18 @@ func TestAbsentFieldsTakeHadoopsDefaults(t *testing.T) {
 	require.Equal(t, records.ContainerStatus{ExitStatus: -1000}, s)
 }
 
+func TestALaunchThatAStopInterruptedReadsAsStopped(t *testing.T) {
+	const failure = "[12:07:30.669]Unable to get local resources when Container c is at KILLING\n"
+	for diagnostics, want := range map[string]records.ExitStatus{
+		"[12:07:30.658]Container killed by the ApplicationMaster.\n" + failure: records.StatusKilledByAM,
+		failure: -1,
+	} {
+		s, err := Decode(AppendContainerStatus(nil, records.ContainerStatus{ExitStatus: -1, Diagnostics: diagnostics}), Reader.ContainerStatus)
+		require.NoError(t, err)
+		require.Equal(t, want, s.ExitStatus)
+	}
+}
+
 func TestUnknownFieldsAreSkipped(t *testing.T) {
 	b := AppendFixed32(AppendBytes(AppendInt(nil, 99, -1), 14, "x"), 15, 1)
 	c, err := Decode(AppendContainer(b, fullContainer), Reader.Container)
