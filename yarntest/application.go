@@ -107,7 +107,7 @@ func (a *Application) Attempt() records.AttemptID { return a.cluster.model.Attem
 // AMConfig is what the AM of the latest attempt registers with.
 func (a *Application) AMConfig() amrm.Config {
 	attempt := a.cluster.model.Attempt(a.app)
-	return a.cluster.amConfig(attempt.ID, credentials(attempt.Launch, attempt.Token))
+	return a.cluster.amConfig(attempt.ID, "", credentials(attempt.Launch, attempt.Token))
 }
 
 // Registered reports whether the latest attempt has registered with this run of the RM.

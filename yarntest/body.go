@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"strconv"
 	"time"
 
@@ -37,13 +38,16 @@ type Task struct {
 
 // AMConfig is what amrm.ConfigFromEnv would give the task. Only an AM's holds an AMRM token.
 func (t *Task) AMConfig() amrm.Config {
-	cfg := t.cluster.amConfig(t.ID.Attempt, credentials(t.Launch, t.token))
-	cfg.Host = t.Node.Host
-	return cfg
+	return t.cluster.amConfig(t.ID.Attempt, t.Node.Host, credentials(t.Launch, t.token))
 }
 
-func (c *Cluster) amConfig(attempt records.AttemptID, credentials *security.Credentials) amrm.Config {
-	return amrm.Config{Conf: c.conf, Credentials: credentials, Attempt: attempt, Dial: c.Dial, Racks: c.racks}
+func (c *Cluster) amConfig(attempt records.AttemptID, host string, credentials *security.Credentials) amrm.Config {
+	return amrm.Config{
+		Conf: c.conf, Credentials: credentials, Attempt: attempt, Host: host, Dial: c.Dial, Racks: c.racks,
+		Listen: func(ctx context.Context, network, address string) (net.Listener, error) {
+			return c.server.Listen(ctx, network, address, host)
+		},
+	}
 }
 
 func credentials(l records.Launch, amrmToken records.Token) *security.Credentials {

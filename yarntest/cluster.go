@@ -115,6 +115,7 @@ func (c *Cluster) start(cfg Config) (err error) {
 	}
 	settings := c.server.Settings()
 	settings["yarn.am.liveness-monitor.expiry-interval-ms"] = strconv.FormatInt(c.cfg.AMExpiry.Milliseconds(), 10)
+	settings["yarn.resourcemanager.placement-constraints.handler"] = placementHandlers[cfg.Placement]
 	if cfg.Processes {
 		if c.host, err = process.NewHost(); err != nil {
 			return err
@@ -177,8 +178,8 @@ func (c *Cluster) Seed() uint64 { return c.cfg.Seed }
 // Conf holds the settings by which clients find the cluster.
 func (c *Cluster) Conf() *conf.Config { return c.conf }
 
-// Dial connects to the cluster's daemons, and to the nodes' web servers, which
-// cannot be reached in any other way.
+// Dial connects to the cluster's daemons, to the nodes' web servers, and to
+// the ports that AMs have opened with [amrm.Config.Listen].
 func (c *Cluster) Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	return c.server.Dial(ctx, network, address)
 }

@@ -153,6 +153,8 @@ const (
 	PlacementProcessor
 )
 
+var placementHandlers = map[Placement]string{PlacementDisabled: "disabled", PlacementScheduler: "scheduler", PlacementProcessor: "placement-processor"}
+
 const seedVariable = "YARNTEST_SEED"
 
 func (cfg Config) withDefaults() (Config, error) {
@@ -164,6 +166,9 @@ func (cfg Config) withDefaults() (Config, error) {
 	}
 	if cfg.GrantDelay < 0 || cfg.ContainerExpiry < 0 || cfg.AMExpiry < 0 || cfg.MaxAttempts < 0 {
 		return cfg, errors.New("a duration or Config.MaxAttempts is negative")
+	}
+	if placementHandlers[cfg.Placement] == "" {
+		return cfg, fmt.Errorf("Config.Placement %d is no handler", cfg.Placement)
 	}
 	cfg.MinAllocation.MemoryMB = cmp.Or(cfg.MinAllocation.MemoryMB, 1024)
 	cfg.MinAllocation.VCores = cmp.Or(cfg.MinAllocation.VCores, 1)

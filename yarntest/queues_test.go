@@ -132,6 +132,7 @@ func TestBadConfigsAreRefused(t *testing.T) {
 		"outside 0 to 100":       {Queues: []yarntest.Queue{{Name: "a", MaxCapacity: 200}}},
 		"begin with a slash":     {Nodes: []yarntest.Node{{Rack: "east"}}},
 		"is negative":            {Nodes: []yarntest.Node{{Resource: gb(-1)}}},
+		"is no handler":          {Placement: 9},
 		"a duration":             {AMExpiry: -1},
 		"nor a loopback address": {Loopback: true, Nodes: []yarntest.Node{{Host: "node1"}}},
 	} {

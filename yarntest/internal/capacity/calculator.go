@@ -128,6 +128,17 @@ func (c Calculator) Ratio(r, total resource) float32 {
 	return float32(slices.Max(shares(make([]float64, 1, 5), r, total)))
 }
 
+// Smallest is how many of the smallest containers r amounts to, in a cluster of size total.
+func (c Calculator) Smallest(r, total resource) int {
+	if !c.Dominant {
+		return int(c.roundUp(r).MemoryMB / c.Min.MemoryMB)
+	}
+	if step := c.Ratio(c.Min, total); step > 0 {
+		return int(math.Ceil(float64(c.Ratio(r, total) / step)))
+	}
+	return 0
+}
+
 // compare orders two sizes by their largest share of total, then by the next.
 func (c Calculator) compare(total, a, b resource) int {
 	if !c.Dominant {

@@ -56,12 +56,20 @@ func (q *Queue) Admits(user, label string, size, spare resource) bool {
 		t.compare(t.totals[label], u.byUser[user].Sub(spare), q.userLimit(label)) <= 0
 }
 
+// Visit is the scheduler coming to a leaf that wants containers. Only then, and
+// when nodes come or go, does the leaf's headroom learn what other queues hold.
+func (q *Queue) Visit() {
+	if limit := q.limit(""); q.tree.compare(q.tree.totals[""], q.Used(""), limit) < 0 {
+		q.lastLimit = limit
+	}
+}
+
 // Headroom is what the RM tells a user's applications that they could still get.
 func (q *Queue) Headroom(user, label string) resource {
 	t, u := q.tree, q.in(label)
 	limit := q.ceiling(label)
 	if label == "" {
-		limit = q.limit(label)
+		limit = q.lastLimit
 	}
 	room := q.userLimit(label).Sub(u.byUser[user]).Min(limit.Sub(u.used)).Max(resource{})
 	total := t.totals[label]

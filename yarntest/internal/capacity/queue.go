@@ -43,6 +43,7 @@ type Queue struct {
 	usage            map[string]*usage // by label
 	active           map[string]int    // for each user, the applications that want containers
 	masters          resource
+	lastLimit        resource // in the default partition, when the scheduler last looked
 }
 
 // usage is what a queue holds in one partition. Reservations count.
@@ -142,7 +143,12 @@ func (t *Tree) Find(name string) (q *Queue, ambiguous bool) {
 }
 
 // Grow adds r, which may be negative, to a partition.
-func (t *Tree) Grow(label string, r resource) { t.totals[label] = t.totals[label].Add(r) }
+func (t *Tree) Grow(label string, r resource) {
+	t.totals[label] = t.totals[label].Add(r)
+	for _, q := range t.Leaves {
+		q.lastLimit = q.limit("")
+	}
+}
 
 // Total is the size of a partition.
 func (t *Tree) Total(label string) resource { return t.totals[label] }

@@ -20,6 +20,7 @@ type attempt struct {
 
 	admitted bool   // under the queue's limit for AMs
 	waitsFor string // why it is not
+	noticed  bool   // the scheduler has seen an ask of its, and so works out its headroom
 	run      *run   // of an AM that is on no node
 	dead     bool   // its process is gone, so nodes must not hear from it
 	lingers  bool   // it has finished, and its process may still repeat the call
@@ -251,7 +252,9 @@ func (m *Cluster) endAttempt(a *attempt, state records.AttemptState, diagnostics
 // dropContainers kills an application's containers, or all but those that run.
 func (m *Cluster) dropContainers(app *App, keepRunning bool) {
 	for _, c := range sorted(app.live) {
-		if !keepRunning || c.state != Running || c.master {
+		if keepRunning && c.master { // the RM stops it as an AM would
+			m.complete(c, Killed, records.StatusKilledByAM, "Container killed by the ApplicationMaster.")
+		} else if !keepRunning || c.state != Running {
 			m.complete(c, Killed, records.StatusAborted, "Container of a completed application")
 		}
 	}

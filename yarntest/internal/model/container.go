@@ -159,10 +159,10 @@ func (m *Cluster) complete(c *container, state State, exit records.ExitStatus, d
 	} else {
 		m.kill(c, records.StatusKilledByRM, "Container Killed by ResourceManager")
 	}
-	switch {
-	case c.master:
+	switch a := app.attemptByID(c.ID.Attempt); {
+	case c.master && !a.State.Ended(): // or else the next attempt hears of it, as of any other
 		m.acknowledge(c)
-		m.masterEnded(app.attemptByID(c.ID.Attempt), exit, diagnostics)
+		m.masterEnded(a, exit, diagnostics)
 	case known && !app.done:
 		app.finished = append(app.finished, c)
 	default:

@@ -35,6 +35,7 @@ const (
 	accessControl       exception = "org.apache.hadoop.security.AccessControlException"
 	javaAccessControl   exception = "java.security.AccessControlException"
 	illegalArgument     exception = "java.lang.IllegalArgumentException"
+	nullPointer         exception = "java.lang.NullPointerException"
 	ioException         exception = "java.io.IOException"
 )
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/spindle-yarn/spindle/internal/wire"
 	"github.com/spindle-yarn/spindle/records"
 )
 
@@ -94,7 +93,6 @@ func (m *Cluster) Preempt(id records.ContainerID, notice time.Duration, strict b
 			p.Strict = append(p.Strict, id)
 		} else {
 			p.Negotiable = append(p.Negotiable, id)
-			p.Resources = append(p.Resources, records.PreemptedResource{Location: wire.AnyLocation, Resource: c.Resource, Count: 1})
 		}
 		m.after(notice, kill)
 	})

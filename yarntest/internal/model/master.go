@@ -258,10 +258,41 @@ func (m *Cluster) fill(a *attempt, reply *wire.AllocateReply) {
 		delete(a.nodeNoted, n)
 	}
 	reply.Preemption = a.preemption
+	reply.Preemption.Resources = m.wantedBack(app, a.preemption.Negotiable)
 	a.granted, a.repeatedGrants, a.survivors, a.nodeUpdates, a.preemption = nil, nil, nil, nil, records.Preemption{}
 
-	reply.Headroom, reply.Nodes, reply.Priority = m.headroom(app), int32(m.registered), app.Priority //nolint:gosec // Nodes are fewer.
+	reply.Headroom, reply.Nodes, reply.Priority = m.headroom(app), m.nodesFor(app.queue.DefaultLabel), app.Priority
 	reply.Collector.Address = m.cfg.Collector
+}
+
+// wantedBack states the size of containers as the CapacityScheduler does: in smallest containers.
+func (m *Cluster) wantedBack(app *App, ids []records.ContainerID) []records.PreemptedResource {
+	if len(ids) == 0 {
+		return nil
+	}
+	var wanted, total records.Resource
+	for _, id := range ids {
+		if c := app.container(id); c != nil {
+			wanted = wanted.Add(c.Resource)
+		}
+	}
+	for _, p := range m.partitions {
+		total = total.Add(m.queues.Total(p.label))
+	}
+	return []records.PreemptedResource{{Location: wire.AnyLocation, Resource: m.queues.Min, Count: m.queues.Smallest(wanted, total)}}
+}
+
+// nodesFor counts the nodes with a queue's default label, or all if it has none.
+func (m *Cluster) nodesFor(label string) (count int32) {
+	if label == "" {
+		return int32(m.registered) //nolint:gosec // Nodes are fewer.
+	}
+	for _, n := range m.nodes {
+		if n.known && n.Label == label {
+			count++
+		}
+	}
+	return count
 }
 
 // Finish serves finishApplicationMaster. For a managed AM the first call only

@@ -92,6 +92,9 @@ func (call nodeCall) batch(method string, requests []wire.NodeRequest) ([]byte, 
 			*o = call.query(method, q.ID)
 		}
 	}
+	if method == wire.NodeUpdate && slices.ContainsFunc(reply.Outcomes, func(o wire.NodeOutcome) bool { return o.ID == records.ContainerID{} }) {
+		return nil, nullPointer.with("an update's token was refused") // though the other entries have been applied
+	}
 	return wire.AppendNodeReply(nil, method, reply), nil
 }
 
@@ -202,6 +205,7 @@ func (call nodeCall) start(q wire.NodeRequest) (_ records.ContainerID, failed, f
 	return id.ID, nil, nil
 }
 
+// update returns no ID with a token that it refuses. Hadoop then fails to write its reply.
 func (call nodeCall) update(token records.Token) (records.ContainerID, *records.RemoteError) {
 	id, err := call.verify(token)
 	if err == nil {
@@ -209,6 +213,7 @@ func (call nodeCall) update(token records.Token) (records.ContainerID, *records.
 	}
 	switch c := call.started(id.ID); {
 	case err != nil:
+		return records.ContainerID{}, err
 	case c == nil:
 		err = call.unknown(id.ID)
 	case id.Version <= c.task.version:

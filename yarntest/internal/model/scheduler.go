@@ -35,6 +35,7 @@ func (m *Cluster) schedule(chosen *App) {
 		m.dirty = false
 		for _, app := range m.alive {
 			m.admit(app.attempt)
+			app.attempt.noticed = app.attempt.noticed || app.attempt.wanting > 0
 			app.attempt.held = m.cfg.Manual && app != chosen && app.attempt.State != records.AttemptScheduled
 			m.grantIncreases(app.attempt)
 		}
@@ -84,6 +85,9 @@ func (m *Cluster) serveAttempt(a *attempt, p *partition) bool {
 	for waiting := a.waiting[p.label]; waiting != nil && waiting.Len() > 0; {
 		k := (*waiting)[0]
 		queue, user, size := a.app.queue, a.app.User, k.any.size
+		if p.label == "" {
+			queue.Visit()
+		}
 		within := queue.Admits(user, p.label, size, records.Resource{})
 		if !within && (len(k.reservations) == 0 || !queue.Admits(user, p.label, size, size)) {
 			return false // for now: a user's limit rises as others get containers
@@ -216,6 +220,9 @@ func (m *Cluster) grantReserved() {
 
 // headroom adds up what app's user could still get in each partition that it has asked in.
 func (m *Cluster) headroom(app *App) (room records.Resource) {
+	if app.Unmanaged && !app.attempt.noticed {
+		return room
+	}
 	if len(app.attempt.partitions) == 0 {
 		return app.queue.Headroom(app.User, "")
 	}

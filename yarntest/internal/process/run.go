@@ -11,7 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spindle-yarn/spindle/internal/launch"
 	"github.com/spindle-yarn/spindle/internal/wire"
@@ -55,7 +57,7 @@ func (h *Host) Run(ctx context.Context, s Spec) (_ records.ExitStatus, diagnosti
 	logs := h.LogDir(s.Container.ID)
 	return records.ExitStatus(code), fmt.Sprintf( //nolint:gosec // An exit code is a byte.
 		"Exception from container-launch.\nContainer id: %v\nExit code: %d\n\nContainer exited with a non-zero exit code %d. Error file: prelaunch.err.\n%s%s",
-		s.Container.ID, code, code, tail(logs, "prelaunch.err"), tail(logs, "stderr"))
+		s.Container.ID, code, code, tail(logs, "prelaunch.err"), tail(logs, errorLog(logs)))
 }
 
 // CleanUp removes the working directory of a container that has ended.
@@ -110,6 +112,19 @@ func (h *Host) prepare(ctx context.Context, s Spec) (*exec.Cmd, error) {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	return cmd, ctx.Err()
+}
+
+// errorLog names the newest log that has "stderr" or "STDERR" in its name.
+func errorLog(dir string) (name string) {
+	var newest time.Time
+	entries, _ := os.ReadDir(dir) // without logs there is no tail
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err == nil && (strings.Contains(entry.Name(), "stderr") || strings.Contains(entry.Name(), "STDERR")) && info.ModTime().After(newest) {
+			name, newest = entry.Name(), info.ModTime()
+		}
+	}
+	return name
 }
 
 // tail gives the end of a log as a node puts it in diagnostics, or nothing if there is no such log.

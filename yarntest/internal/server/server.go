@@ -4,6 +4,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -28,6 +30,8 @@ const (
 	schedulerPort = 8030
 	clientPort    = 8032
 	nodePort      = 8041
+
+	firstFreePort, freePorts = 32768, 32768
 )
 
 const webAddress = "web.yarntest:80"
@@ -36,11 +40,12 @@ const webAddress = "web.yarntest:80"
 type Server struct {
 	Faults
 
-	model    *model.Cluster
-	loopback bool
-	memory   memnet.Network
-	signer   *tokens.Signer // for the client port
-	logs     func() http.Handler
+	model      *model.Cluster
+	loopback   bool
+	memory     memnet.Network
+	signer     *tokens.Signer // for the client port
+	logs       func() http.Handler
+	portsTaken atomic.Int64 // by AMs, in memory
 
 	mu      sync.Mutex
 	closed  bool
@@ -228,7 +233,27 @@ func (s *Server) eachPort(f func(*port)) {
 	}
 }
 
-// Dial reaches any daemon.
+// Listen opens a port for an AM that runs on host, or on no node if that is empty.
+// In place of all interfaces it takes the AM's own, so that no other machine can connect.
+func (s *Server) Listen(ctx context.Context, network, address, host string) (net.Listener, error) {
+	asked, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	if ip, _ := netip.ParseAddr(asked); asked != "" && !ip.IsUnspecified() {
+		host = asked
+	}
+	host = cmp.Or(host, "127.0.0.1")
+	if s.loopback {
+		return new(net.ListenConfig).Listen(ctx, network, net.JoinHostPort(host, port))
+	}
+	if port == "0" || port == "" {
+		port = strconv.FormatInt(firstFreePort+s.portsTaken.Add(1)%freePorts, 10)
+	}
+	return s.memory.Listen(net.JoinHostPort(host, port))
+}
+
+// Dial reaches any daemon, and AMs' ports.
 func (s *Server) Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	id, _ := records.ParseNodeID(address) // what is no host and port is no daemon's
 	web, err := s.wake(id)
