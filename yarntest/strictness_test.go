@@ -83,7 +83,7 @@ func TestCallsOutOfOrder(t *testing.T) {
 		am.app.ExpireAM()
 		_, err = am.try(wire.AllocateRequest{})
 		requireException(t, err, "ApplicationAttemptNotFoundException", "doesn't exist in ApplicationMasterService cache")
-		am.rm.Redial()
+		c.DropConnections()
 		requireException(t, am.register(), "InvalidToken", "not found in AMRMTokenSecretManager")
 
 		am = connect(t, c, am.app)

@@ -74,7 +74,7 @@ func BenchmarkLoopback(b *testing.B) {
 			defer c.Close()
 			measureCPU(b, func() error {
 				if bench.redial {
-					c.Redial()
+					retire(c)
 				}
 				reply, err := c.Do(b.Context(), Request{Method: bench.method})
 				reply.Free()

@@ -30,7 +30,6 @@ type Client struct {
 	conns     map[*clientConn]struct{} // current, and those retired with calls in flight
 	preferred int                      // the address to try first
 	search    *search                  // the latest, running or not
-	redials   int
 	scouting  bool
 }
 
@@ -103,18 +102,6 @@ func (c *Client) Do(ctx context.Context, req Request) (Reply, error) {
 		if err := r.wait(ctx, conn, err, req.NotIdempotent); err != nil {
 			return Reply{}, err
 		}
-	}
-}
-
-// Redial makes later calls use a new connection, and so the credentials that are current then. Calls in flight finish.
-func (c *Client) Redial() {
-	c.mu.Lock()
-	old := c.current
-	c.current = nil
-	c.redials++
-	c.mu.Unlock()
-	if old != nil {
-		old.retire()
 	}
 }
 

@@ -398,20 +398,5 @@ func TestEachConnectionUsesTheTokenCurrentThen(t *testing.T) {
 		require.Equal(w, "id0", who())
 		s.Disconnect()
 		require.Equal(w, "id1", who())
-
-		inFlight := make(chan string)
-		go func() { inFlight <- who() }()
-		synctest.Wait()
-		version.Add(1)
-		c.Redial()
-		require.Equal(w, "id2", who())
-		require.Equal(w, "id1", <-inFlight)
-
-		c.Redial()
-		go func() { inFlight <- who() }()
-		synctest.Wait()
-		version.Add(1)
-		c.Redial()
-		require.Equal(w, "id3", <-inFlight, "a dial that began before Redial is not used")
 	})
 }

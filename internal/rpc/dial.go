@@ -48,9 +48,9 @@ func (c *Client) connect(ctx context.Context, r *retrier) (*clientConn, error) {
 			}
 			s = &search{done: make(chan struct{})}
 			c.search = s
-			first, redials := c.preferred, c.redials
+			first := c.preferred
 			c.mu.Unlock()
-			if c.runSearch(ctx, s, first, redials); s.conn != nil {
+			if c.runSearch(ctx, s, first); s.conn != nil {
 				return s.conn, nil
 			}
 		} else {
@@ -74,7 +74,7 @@ func (s *search) failure() error {
 	return s.err
 }
 
-func (c *Client) runSearch(ctx context.Context, s *search, first, redials int) {
+func (c *Client) runSearch(ctx context.Context, s *search, first int) {
 	defer close(s.done)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -85,7 +85,7 @@ func (c *Client) runSearch(ctx context.Context, s *search, first, redials int) {
 	}
 	switch {
 	case err == nil:
-		if c.adopt(conn, redials) {
+		if c.adopt(conn) {
 			s.conn = conn
 		}
 	case ctx.Err() == nil:
@@ -97,12 +97,12 @@ func (c *Client) runSearch(ctx context.Context, s *search, first, redials int) {
 	}
 }
 
-// adopt makes conn the current connection, unless its credentials predate a Redial
-// or the client is closed. One that it displaces closes when idle.
-func (c *Client) adopt(conn *clientConn, redials int) bool {
+// adopt makes conn the current connection, unless the client is closed.
+// One that it displaces closes when idle.
+func (c *Client) adopt(conn *clientConn) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.life.Err() != nil || redials != c.redials {
+	if c.life.Err() != nil {
 		_ = conn.socket.Close()
 		return false
 	}
@@ -124,13 +124,12 @@ func (c *Client) scout(slow *clientConn) {
 		return
 	}
 	c.scouting = true
-	redials := c.redials
 	c.workers.Go(func() {
 		if conn, err := c.find(c.life, slow.index+1, len(c.cfg.Addresses)-1); err != nil {
 			_ = c.sleep(c.life, defaultMaxDelay)
 		} else if _, still := slow.survey(time.Now()); !still {
 			_ = conn.socket.Close()
-		} else if c.adopt(conn, redials) {
+		} else if c.adopt(conn) {
 			slow.fail(&networkError{fmt.Errorf("%w from %s, while %s accepts connections", errStalled, slow.address, conn.address)})
 		}
 		c.mu.Lock()

@@ -151,3 +151,13 @@ func (w *world) once(c *Client) error {
 	_, err := c.Do(w.Context(), Request{Method: "m", NotIdempotent: true})
 	return err
 }
+
+// retire takes c's connection out of use, as idleness does.
+func retire(c *Client) {
+	c.mu.Lock()
+	conn := c.current
+	c.mu.Unlock()
+	if conn != nil {
+		conn.retire()
+	}
+}

@@ -46,7 +46,7 @@ func TestOutcomesAgreeWithWhatRan(t *testing.T) {
 					for id := caller * each; id < (caller+1)*each; id++ {
 						switch random.IntN(40) {
 						case 0:
-							c.Redial()
+							retire(c)
 						case 1:
 							servers[random.IntN(2)].Disconnect()
 						}
