@@ -28,3 +28,17 @@ func TestAKeytabIsShippedOnlyToAClusterWithKerberos(t *testing.T) {
 	_, err = client("kerberos", security.SimpleIdentity("alice")).plan(s, false)
 	require.ErrorContains(t, err, "has no keytab to ship")
 }
+
+func TestOnlyTokensThatTheSubmitterHoldsAreSparedCancellation(t *testing.T) {
+	token := func(kind, password string) records.Token {
+		return records.Token{Kind: kind, Service: "s", Password: records.NewSecret([]byte(password))}
+	}
+	held := new(security.Credentials)
+	held.AddToken(token(records.HDFSTokenKind, "the parent's"))
+	held.AddToken(token(records.AMRMTokenKind, "stays behind"))
+	submitter := security.TokenIdentity(held)
+	p := &plan{credentials: held.ForContainers()}
+	require.True(t, p.sharesTokens(submitter))
+	p.credentials.AddToken(token(records.HDFSTokenKind, "fetched anew"))
+	require.False(t, p.sharesTokens(submitter))
+}

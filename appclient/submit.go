@@ -111,7 +111,7 @@ func (a *Application) prepare(ctx context.Context, p *plan) ([]byte, error) {
 		Launch: wire.AppendLaunchContext(nil, spec), Resource: p.Resource,
 		NodeLabel: p.NodeLabel, MasterNodeLabel: p.MasterNodeLabel,
 		Unmanaged: p.unmanaged, KeepContainers: p.KeepContainers,
-		KeepTokens:  p.KeepTokens || len(c.cfg.Identity.Credentials().ForContainers().Tokens()) > 0,
+		KeepTokens:  p.KeepTokens || p.sharesTokens(c.cfg.Identity),
 		MaxAttempts: p.MaxAttempts, AttemptWindow: p.AttemptWindow, Lifetime: p.Lifetime,
 		LogAggregation: p.LogAggregation,
 	}), nil

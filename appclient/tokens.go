@@ -89,6 +89,17 @@ func (c *Client) gatherTokens(ctx context.Context, p *plan) (fileSystems []strin
 	return fileSystems, p.credentials.CheckExpiry()
 }
 
+// sharesTokens reports whether the application got a token that its submitter still
+// holds, which the ResourceManager must then not cancel. A login replaces most of them.
+func (p *plan) sharesTokens(submitter *security.Identity) bool {
+	for _, held := range submitter.Credentials().Tokens() {
+		if given, ok := p.credentials.Token(held.Kind, held.Service); ok && given.Password.Equal(held.Password) {
+			return true
+		}
+	}
+	return false
+}
+
 // fileSystems returns the roots of those that the application touches and that issue tokens.
 func (c *Client) fileSystems(p *plan) ([]string, error) {
 	implied := append(logs.Directories(c.cfg.Conf), "/")

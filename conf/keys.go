@@ -48,7 +48,7 @@ var knownKeys = map[string]string{
 	"yarn.am.liveness-monitor.expiry-interval-ms":                     "900000",
 	"yarn.nm.liveness-monitor.expiry-interval-ms":                     "600000",
 	"yarn.resourcemanager.placement-constraints.handler":              "disabled",
-	"yarn.resourcemanager.scheduler.class":                            noDefault,
+	"yarn.resourcemanager.scheduler.class":                            "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler",
 	"yarn.resourcemanager.scheduler.autocorrect.container.allocation": "false",
 	"yarn.scheduler.include-port-in-node-name":                        "false",
 	"yarn.http.policy":                                                "HTTP_ONLY",

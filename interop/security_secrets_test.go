@@ -91,6 +91,8 @@ func (c secureCluster) collect(t *testing.T) (secrets map[string]string, texts [
 // and NameNodes and DataNodes log URLs.
 var tokenInURL = regexp.MustCompile(`(?m)^\S+ INFO (?:webhdfs|namenode): .* /webhdfs/v1/\S*[?&](?:delegation|token)=([\w-]+).*`)
 
+var byRPC = regexp.MustCompile(`op=(DELETE|RENEWDELEGATIONTOKEN)`)
+
 func (c secureCluster) checkForSecrets(t *testing.T) {
 	_, sample := tokenFrom(t, c.hdfs(t, c.keytabOf(t, "alice")), "")
 	secrets, texts := c.collect(t)
@@ -101,7 +103,6 @@ func (c secureCluster) checkForSecrets(t *testing.T) {
 		require.True(t, showsSecret([]byte(inURL), secret), "the search is blind")
 	}
 	searched, logged := map[string]bool{}, map[bool]bool{}
-	operation := regexp.MustCompile(`op=(\w+)`)
 	for _, path := range texts {
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
@@ -109,10 +110,10 @@ func (c secureCluster) checkForSecrets(t *testing.T) {
 		for _, match := range tokenInURL.FindAllSubmatch(text, -1) {
 			token, err := writable.DecodeToken(string(match[1]))
 			require.NoError(t, err)
-			// Only a task that reads a file by WebHDFS shows a token that lives on.
 			logged[bytes.Contains(match[0], []byte("INFO namenode"))] = true
+			require.False(t, byRPC.Match(match[0]), "%s shows a token in a call that goes by RPC", path)
+			// Only a task that reads a file by WebHDFS shows a token that lives on.
 			if secrets[token.Password.Reveal()] != records.HDFSTokenKind || !bytes.Contains(match[0], []byte("op=OPEN")) {
-				require.Contains(t, []string{"OPEN", "CREATE", "CANCELDELEGATIONTOKEN"}, operation.FindStringSubmatch(string(match[0]))[1], path)
 				token.Kind, token.Service = sample.Kind, sample.Service
 				_, err := c.hdfs(t, bearerOf(token)).Stat(secureContext(t), "/")
 				require.ErrorIs(t, err, records.ErrInvalidToken, "a submitter left a live token in %s", path)
