@@ -40,7 +40,8 @@ type Completed struct {
 func (e Completed) Value() any { return e.Ask.Value() }
 
 // Recovered delivers containers that earlier attempts left, which the AM now
-// holds. They are matched to no ask.
+// holds. They are matched to no ask. An earlier AM's own container is never among
+// them: if it still runs, the client releases it.
 type Recovered struct {
 	Containers []records.Container
 	// AtRegistration marks the first event, which lists those that the RM knew
@@ -49,7 +50,8 @@ type Recovered struct {
 }
 
 // EndedEarlier reports containers of earlier attempts that ended without this one
-// having held them. The earlier attempt may or may not have heard of it.
+// having held them. The earlier attempt may or may not have heard of it. An earlier
+// AM's own container can be among them.
 type EndedEarlier struct{ Statuses []records.ContainerStatus }
 
 // Rejected reports that the RM will not grant Count containers of an ask. They

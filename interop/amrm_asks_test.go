@@ -217,3 +217,18 @@ func TestAMRMRepliesAndReports(t *testing.T) {
 	report := j.finish(map[string]int{"work": 1})
 	require.Equal(t, []string{"all done", "http://127.0.0.1:7/history"}, []string{report.Diagnostics, report.OriginalTrackingURL})
 }
+
+// TestAMRMTagsWithoutTheSetting has an AM whose settings do not say that the RM takes tags.
+func TestAMRMTagsWithoutTheSetting(t *testing.T) {
+	j := newMarkedJob(t, cluster.Shared(t), func(cfg *amrm.Config) {
+		cfg.Conf = cfg.Conf.With(map[string]string{"yarn.resourcemanager.placement-constraints.handler": "disabled"})
+	})
+	j.ask("tagged", amrm.Request{Count: 2, Tags: []string{"a"}})
+	j.ask("plain", amrm.Request{})
+	want := map[string]int{"plain": 1, "tagged": 2}
+	if !cluster.AtLeast(3, 1) {
+		require.ErrorIs(t, awaitMarked[amrm.Rejected](j).Err, records.ErrUnsupported)
+		delete(want, "tagged")
+	}
+	j.finish(want)
+}

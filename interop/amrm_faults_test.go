@@ -131,7 +131,7 @@ func TestAMRMEarlierAttempts(t *testing.T) {
 	j := registerMarkedJob(t, c, app.Application, cfg, first.dir)
 	recovered := awaitMarked[amrm.Recovered](j)
 	require.True(t, recovered.AtRegistration)
-	require.Len(t, recovered.Containers, 2)
+	require.Len(t, recovered.Containers, 2, "the workers, and neither of the earlier AMs")
 	var ended []records.ContainerID
 	for _, status := range awaitMarked[amrm.EndedEarlier](j).Statuses {
 		ended = append(ended, status.ID)
@@ -142,7 +142,7 @@ func TestAMRMEarlierAttempts(t *testing.T) {
 	lost, err := j.nm.ReleaseLost(t.Context(), j.Client, recovered.Containers)
 	require.NoError(t, err)
 	require.Empty(t, lost)
-	j.ask("new", amrm.Request{})
+	j.ask("new", amrm.Request{}) // finish sees to it that the earlier AMs' containers are gone
 	j.finish(map[string]int{"old": 2, "new": 1})
 }
 

@@ -7,9 +7,11 @@ import (
 	"crypto/hmac"
 	"crypto/sha1"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -61,6 +63,21 @@ func TestAMRMUnderTheFairScheduler(t *testing.T) {
 		require.ErrorIs(t, awaitMarked[amrm.Rejected](j).Err, records.ErrFeatureDisabled)
 		require.ErrorIs(t, j.Check(amrm.Request{Tags: []string{"b"}}), records.ErrFeatureDisabled)
 		j.finish(map[string]int{"plain": 2})
+	})
+	t.Run("resizing is refused", func(t *testing.T) {
+		j := newMarkedJob(t, c)
+		require.ErrorIs(t, j.Increase(j.run("work", amrm.Request{})[0].ID, markedSize.Times(2)), records.ErrFeatureDisabled)
+		j.finish(map[string]int{"work": 1})
+
+		// That is for a reason, which shows once the client is not told what the scheduler is.
+		j = newMarkedJob(t, c, func(cfg *amrm.Config) {
+			cfg.Conf = cfg.Conf.With(map[string]string{"yarn.resourcemanager.scheduler.class": "unknown"})
+		})
+		require.NoError(t, j.Decrease(j.run("work", amrm.Request{Resource: markedSize.Times(2)})[0].ID, markedSize))
+		j.run("later", amrm.Request{})
+		j.finish(map[string]int{"work": 1, "later": 1})
+		require.Empty(t, markedEvents[amrm.Updated](j))
+		require.Empty(t, markedEvents[amrm.UpdateFailed](j))
 	})
 	t.Run("strict preemption", func(t *testing.T) {
 		notice, preempted := checkPreemption(t, c)
@@ -194,4 +211,31 @@ func TestAMRMGetsTheClientKeyOnASecureCluster(t *testing.T) {
 	mac.Write(report.ClientToken.Identifier)
 	require.True(t, report.ClientToken.Password.Equal(records.NewSecret(mac.Sum(nil))), "the key signs clients' tokens")
 	j.finish(map[string]int{"work": 1})
+}
+
+func TestAMRMWhereTheRMAutoCorrects(t *testing.T) {
+	if !cluster.AtLeast(3, 5) {
+		t.Skip("the setting is new in Hadoop 3.5")
+	}
+	c := cluster.Get(t, cluster.Config{MemoryOnly: true, Settings: cluster.Settings{"yarn.resourcemanager.scheduler.autocorrect.container.allocation": "true"}})
+	one, two := c.NMs[0].Host, c.NMs[1].Host
+
+	// One grant waiting at the RM cancels the second host's row. With two, the RM also expires one.
+	for _, first := range []int{1, 2} {
+		t.Run(fmt.Sprint(first, " uncollected"), func(t *testing.T) {
+			j := newMarkedJob(t, c, func(cfg *amrm.Config) { cfg.MinHeartbeatInterval = time.Second })
+			j.ask("first", amrm.Request{Count: first, Hosts: []string{one}, Strict: true})
+			require.NoError(t, j.Sync(t.Context()))
+			j.ask("second", amrm.Request{Hosts: []string{two}, Strict: true})
+			require.NoError(t, j.Sync(t.Context())) // a second later, when the first have been granted
+			j.finish(map[string]int{"first": first, "second": 1})
+			require.Greater(t, j.Stats().AskRows, uint64(6), "the rows had to be sent again")
+		})
+	}
+	t.Run("an increase of vcores alone is refused", func(t *testing.T) {
+		j := newMarkedJob(t, c)
+		id := j.run("work", amrm.Request{})[0].ID
+		require.ErrorIs(t, j.Increase(id, records.Resource{MemoryMB: markedSize.MemoryMB, VCores: 2}), amrm.ErrInvalidUpdate)
+		j.finish(map[string]int{"work": 1})
+	})
 }

@@ -184,12 +184,23 @@ func (l *Ledger) Adopt(listed []records.Container, firstRegistration bool, now t
 			l.releaseSurplus(h)
 			continue
 		}
+		if c.ID.Attempt.Number < l.cfg.Attempt.Number && ranAnAM(&c) {
+			l.release(h)
+			continue
+		}
 		l.counts.Held++
 		survivors = append(survivors, c)
 	}
 	if len(survivors) > 0 {
 		l.cfg.Observer.Recovered(survivors)
 	}
+}
+
+// ranAnAM reports whether a survivor is an earlier AM's own container, which the RM
+// lists too if it outlived its attempt. The ledger's asks all have positive IDs, but
+// Hadoop 2 recovers containers from their nodes with neither ID nor token.
+func ranAnAM(c *records.Container) bool {
+	return c.AllocationRequestID <= 0 && (c.ID.Sequence() == 1 || !c.Token.IsZero())
 }
 
 // Update asks for a change to a held container, in place of any that is unanswered.

@@ -253,7 +253,9 @@ func (p *player) reply(items []string) *wire.AllocateReply {
 		case "expired":
 			reply.Completed = append(reply.Completed, records.ContainerStatus{ID: p.containerID(part[1]), ExitStatus: records.StatusAborted, Diagnostics: expiredUnused})
 		case "survivor":
-			reply.Survivors = append(reply.Survivors, records.Container{ID: p.containerID(part[1])})
+			reply.Survivors = append(reply.Survivors, records.Container{ID: p.containerID(part[1]), AllocationRequestID: 1})
+		case "unasked":
+			reply.Survivors = append(reply.Survivors, records.Container{ID: p.containerID(part[1]), AllocationRequestID: -1})
 		case "unplaced":
 			request := wire.SchedulingRequest{Count: int32(p.number(part[2]))}
 			request.Priority, request.ID = p.key(part[1])
