@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
+	"strconv"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/spindle-yarn/spindle/amrm/internal/ledger"
 	"github.com/spindle-yarn/spindle/internal/wire"
 	"github.com/spindle-yarn/spindle/records"
 	"github.com/spindle-yarn/spindle/security"
@@ -78,8 +81,12 @@ func (b *bench) answer(reply *wire.AllocateReply, events int) {
 // grantAll answers request, and later heartbeats, with 1,000 containers at a time.
 func (b *bench) grantAll(request *wire.AllocateRequest, hostOf func(i int) string) {
 	reply := wire.AllocateReply{Allocated: make([]records.Container, 0, 1000)}
-	first := b.granted
-	for _, row := range request.Rows {
+	first, rows := b.granted, slices.Clone(request.Rows)
+	for b.ledger.Work().Urgent { // more rows than one heartbeat takes
+		b.answer(&reply, 0)
+		rows = append(rows, b.send().Rows...)
+	}
+	for _, row := range rows {
 		for n := row.Count; n > 0 && row.Name == wire.AnyLocation; n-- {
 			reply.Allocated = append(reply.Allocated, records.Container{
 				ID: records.ContainerID{Attempt: b.cfg.Attempt, Number: b.granted}, Node: records.NodeID{Host: hostOf(int(b.granted - first))},
@@ -97,9 +104,12 @@ func (b *bench) grantAll(request *wire.AllocateRequest, hostOf func(i int) strin
 
 var benchSize = records.Resource{MemoryMB: 1024, VCores: 1}
 
-// atSizes runs job at two sizes. Its cost for each item should be much the same.
-func atSizes(b *testing.B, job func(c *bench, n int)) {
-	for _, n := range []int{10_000, 100_000} {
+// usualAsks is the number of asks of a very large job.
+const usualAsks = 100_000
+
+// atSizes runs job at the usual size and at ten times that. Its cost for each item should be much the same.
+func atSizes(b *testing.B, usual int, job func(c *bench, n int)) {
+	for _, n := range []int{usual, 10 * usual} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for b.Loop() {
 				b.StopTimer()
@@ -129,7 +139,7 @@ func BenchmarkAsks(b *testing.B) {
 		"priorities": func(_ *bench, i int) Request { return Request{Resource: benchSize, Priority: int32(i)} },
 	} {
 		b.Run(name, func(b *testing.B) {
-			atSizes(b, func(c *bench, n int) {
+			atSizes(b, usualAsks, func(c *bench, n int) {
 				for i := range n {
 					c.ask(request(c, i))
 				}
@@ -141,18 +151,18 @@ func BenchmarkAsks(b *testing.B) {
 }
 
 func BenchmarkSchedulingRequests(b *testing.B) {
-	atSizes(b, func(c *bench, n int) {
+	atSizes(b, usualAsks, func(c *bench, n int) {
 		for i := range n {
-			tag := fmt.Sprint("role", i%1000)
+			tag := "role" + strconv.Itoa(i/10)
 			c.ask(Request{Resource: benchSize, Tags: []string{tag}, Constraint: records.AntiAffinity(records.NodeScope, tag)})
 		}
-		require.Len(b, c.send().Scheduling, 1000)
+		require.Len(b, c.send().Scheduling, n/10)
 	})
 }
 
 func BenchmarkCancelChurn(b *testing.B) {
 	hosts := make([]string, 3)
-	atSizes(b, func(c *bench, n int) {
+	atSizes(b, usualAsks, func(c *bench, n int) {
 		asks := make([]*Ask, n)
 		for i := range asks {
 			asks[i] = c.ask(Request{Resource: benchSize, Hosts: c.threeHosts(hosts, i)})
@@ -163,27 +173,70 @@ func BenchmarkCancelChurn(b *testing.B) {
 				c.answer(&wire.AllocateReply{}, 0)
 			}
 		}
+		require.Zero(b, c.Stats().Outstanding)
 	})
 }
 
 func BenchmarkReleaseChurn(b *testing.B) {
-	atSizes(b, func(c *bench, n int) {
-		require.NoError(b, c.Blacklist(c.hosts...))
+	atSizes(b, usualAsks, func(c *bench, n int) {
 		c.ask(Request{Resource: benchSize, Count: n})
 		c.grantAll(c.send(), func(int) string { return "elsewhere" })
-		for _, held := range c.Containers() {
-			c.Release(held.ID)
-		}
 		var reply wire.AllocateReply
-		for _, id := range c.send().Release {
-			reply.Completed = append(reply.Completed, records.ContainerStatus{ID: id})
+		for i, number := range rand.New(rand.NewPCG(1, 2)).Perm(n) {
+			if c.Release(records.ContainerID{Attempt: c.cfg.Attempt, Number: int64(number)}); i%1000 == 999 {
+				reply.Completed = reply.Completed[:0]
+				for _, id := range c.send().Release {
+					reply.Completed = append(reply.Completed, records.ContainerStatus{ID: id})
+				}
+				c.answer(&reply, 1000)
+			}
 		}
-		c.answer(&reply, n)
+		require.Equal(b, []int{0, 0}, []int{c.Stats().Held, c.ledger.Counts().Releasing})
+	})
+}
+
+// BenchmarkBlacklist lists n nodes, obtains as many containers past them, and takes them off again.
+func BenchmarkBlacklist(b *testing.B) {
+	atSizes(b, 5000, func(c *bench, n int) {
+		names, sent := make([]string, n), 0
+		for i := range names {
+			names[i] = "bad" + strconv.Itoa(i)
+			if err := c.Blacklist(names[i]); err != nil {
+				b.Fatal(err)
+			}
+			if i%100 == 99 {
+				sent += len(c.send().Blacklist)
+				c.answer(&wire.AllocateReply{}, 0)
+			}
+		}
+		c.ask(Request{Resource: benchSize, Count: n})
+		c.grantAll(c.send(), func(i int) string { return c.hosts[i%5000] })
+		c.Unblacklist(names...)
+		require.Equal(b, []int{n, n, n}, []int{sent, c.Stats().Held, len(c.send().Unblacklist)})
+	})
+}
+
+// BenchmarkOneBadAskAmongMany has the RM reject every heartbeat that holds one of n shapes.
+func BenchmarkOneBadAskAmongMany(b *testing.B) {
+	atSizes(b, 10_000, func(c *bench, n int) {
+		for i := range n {
+			c.ask(Request{Resource: records.Resource{MemoryMB: int64(i + 1)}})
+		}
+		for c.ledger.Work().Asks || c.ledger.Work().Urgent {
+			if slices.ContainsFunc(c.send().Rows, func(row wire.AskRow) bool { return row.Resource.MemoryMB == 77 }) {
+				c.mu.Lock()
+				c.ledger.Reject(records.ErrInvalidRequest, ledger.Shape)
+				c.unlock()
+			} else {
+				c.answer(&wire.AllocateReply{}, 0)
+			}
+		}
+		require.Equal(b, n-1, c.Stats().Outstanding)
 	})
 }
 
 func BenchmarkAsksFrom64Goroutines(b *testing.B) {
-	atSizes(b, func(c *bench, n int) {
+	atSizes(b, usualAsks, func(c *bench, n int) {
 		var group sync.WaitGroup
 		for range 64 {
 			group.Go(func() {
@@ -205,6 +258,7 @@ func BenchmarkResync(b *testing.B) {
 	for b.Loop() {
 		c.ledger.Resync()
 		require.Len(b, c.send().Rows, 100_000)
+		c.answer(&wire.AllocateReply{}, 0)
 	}
 }
 

@@ -2,7 +2,6 @@ package amrm_test
 
 import (
 	"math"
-	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -273,50 +272,5 @@ func TestUpdates(t *testing.T) {
 		s.cluster.RestartRM()
 		next[amrm.Resynced](s, s.rm)
 		quiet(s, s.rm)
-	})
-}
-
-func TestHeapAndGoroutinesAreFlatOverADayOfChurn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		cluster := yarntest.New(t, yarntest.Config{HistoryLimit: -1})
-		cfg := cluster.NewApplication(yarntest.AppConfig{}).AMConfig()
-		cfg.HeartbeatInterval = time.Minute
-		rm := register(t, cfg)
-		measure := func() (heap, goroutines int) {
-			synctest.Wait()
-			var stats runtime.MemStats
-			runtime.GC()
-			runtime.ReadMemStats(&stats)
-			return int(stats.HeapAlloc), runtime.NumGoroutine()
-		}
-		var heap, goroutines int
-		began, id := time.Now(), int64(0)
-		for hour := range 24 {
-			cluster.RestartRM()
-			next[amrm.Resynced](t, rm)
-			for range 60 {
-				for range 20 {
-					id++
-					ask(t, rm, amrm.Request{ID: id % 2 * id, Hosts: []string{"node1"}})
-					ask(t, rm, amrm.Request{Resource: records.Resource{MemoryMB: id%8000 + 1}, Priority: int32(id)}).Cancel()
-				}
-				for done := 0; done < 20; {
-					switch event := (<-rm.Events()).(type) {
-					case amrm.Allocated:
-						rm.Release(event.Container.ID)
-					case amrm.Completed:
-						done++
-					}
-				}
-				time.Sleep(time.Minute - time.Since(began)%time.Minute)
-			}
-			if hour == 5 {
-				heap, goroutines = measure()
-			}
-		}
-		heapNow, goroutinesNow := measure()
-		t.Logf("the heap grew by %d bytes in the last 18 hours", heapNow-heap)
-		require.Less(t, heapNow-heap, 256<<10, "12 bytes for each container")
-		require.LessOrEqual(t, goroutinesNow, goroutines)
 	})
 }

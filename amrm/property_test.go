@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/require"
 
@@ -36,6 +38,8 @@ func TestGuarantees(t *testing.T) {
 				w.requireAgreement()
 			}
 			w.requireCompletion()
+			w.requireNothingRetained()
+			w.requireTypedEnd()
 		})
 	}
 }
@@ -73,7 +77,12 @@ func newWorld(t *testing.T, seed uint64) *world {
 		T: t, Rand: rand.New(rand.NewPCG(seed, 0)), placement: yarntest.Placement(seed % 3), racked: seed%4 != 0,
 		completed: map[records.ContainerID]bool{}, blacklist: map[string]bool{},
 	}
-	cluster := yarntest.Config{Seed: seed, Placement: w.placement, Opportunistic: seed%5 == 0, GrantDelay: time.Duration(seed%7) * 3 * time.Millisecond}
+	cluster := yarntest.Config{
+		Seed: seed, Placement: w.placement, Opportunistic: seed%5 == 0, GrantDelay: time.Duration(seed%7) * 3 * time.Millisecond, HA: true, AutoUpdate: true,
+	}
+	if w.placement == yarntest.PlacementProcessor { // which the AM's settings may or may not say
+		cluster.Conf = map[string]string{"yarn.resourcemanager.placement-constraints.handler": []string{"placement-processor", "scheduler"}[seed%2]}
+	}
 	for _, host := range worldHosts {
 		cluster.Nodes = append(cluster.Nodes, yarntest.Node{Host: host, Rack: w.rackOf(host)})
 	}
@@ -117,13 +126,14 @@ func (w *world) step() {
 			func(id records.ContainerID) { w.rm.Release(id) },
 			func(id records.ContainerID) { w.cluster.EndContainer(id, 0) },
 			func(id records.ContainerID) { w.cluster.Preempt(id, 0) },
+			func(id records.ContainerID) { _ = w.rm.Increase(id, small.Times(3)) }, // refused if it has ended, or is that large
 			w.cluster.RepeatGrant,
 			func(id records.ContainerID) {
 				if c, _ := w.app.Container(id); c.State.Ended() {
 					w.cluster.RepeatCompletion(id)
 				}
 			},
-		}[w.IntN(6)](id)
+		}[w.IntN(7)](id)
 	case n < 16:
 		host := w.host()
 		if w.blacklist[host] = !w.blacklist[host]; w.blacklist[host] {
@@ -183,7 +193,7 @@ func (w *world) change(a *account) {
 }
 
 func (w *world) fault() {
-	switch w.IntN(9) {
+	switch w.IntN(13) {
 	case 0:
 		w.cluster.RestartRM()
 	case 1:
@@ -198,6 +208,18 @@ func (w *world) fault() {
 		w.cluster.SetManual(w.IntN(2) == 0)
 	case 7:
 		w.cluster.DropConnections()
+	case 8:
+		w.cluster.Failover()
+	case 9:
+		node := w.cluster.Nodes()[w.IntN(len(worldHosts))]
+		w.cluster.LoseNode(node)
+		w.cluster.RestartNode(node, false)
+	case 10:
+		w.cluster.RollNMKey()
+	case 11: // the reader stalls
+		before := w.cluster.Calls(yarntest.Allocate)
+		time.Sleep(20 * time.Second)
+		require.Greater(w, w.cluster.Calls(yarntest.Allocate)-before, 10, "heartbeats waited")
 	default:
 		w.url = fmt.Sprint("http://am/", w.Int())
 		w.rm.SetTrackingURL(w.url)
@@ -239,6 +261,9 @@ func (w *world) handle(event amrm.Event) {
 		done, delivered := w.completed[event.Container.ID]
 		require.True(w, delivered && !done, "%v completed twice, or was never delivered", event.Container.ID)
 		w.completed[event.Container.ID] = true
+	case amrm.Updated:
+		done, delivered := w.completed[event.Container.ID]
+		require.True(w, delivered && !done, "%v was updated, but is not held", event.Container.ID)
 	case amrm.Rejected:
 		a := event.Value().(*account)
 		require.True(w, a.request.NodeLabel != "" || a.request.Tags != nil && w.placement != yarntest.PlacementScheduler, "%+v: %v", a.request, event.Err)
@@ -312,6 +337,43 @@ func (w *world) requireCompletion() {
 	w.requireAgreement()
 	require.NotEmpty(w, w.delivered)
 	require.Empty(w, w.app.Live())
-	require.NoError(w, w.rm.Finish(w.Context(), records.Succeeded, ""))
-	require.Equal(w, records.Succeeded, w.app.Report().FinalStatus)
+}
+
+// requireNothingRetained checks that the client lets go of all that has ended.
+func (w *world) requireNothingRetained() {
+	w.rm.SetHeartbeatInterval(time.Minute)
+	w.pass(time.Hour) // until a restarted RM can no longer confirm a release
+	w.rm.SetHeartbeatInterval(0)
+	require.Zero(w, w.rm.Snapshot().Releasing)
+	var handles []weak.Pointer[amrm.Ask]
+	for _, a := range w.asks {
+		handles = append(handles, weak.Make(a.ask))
+	}
+	w.asks = nil
+	runtime.GC()
+	for _, handle := range handles {
+		require.Nil(w, handle.Value(), "an ask that has ended is still referred to")
+	}
+}
+
+// requireTypedEnd ends the client in one of the ways that it can end, just after a fault.
+func (w *world) requireTypedEnd() {
+	w.fault()
+	w.ask()
+	want := []error{amrm.ErrFinished, amrm.ErrAttemptLost, amrm.ErrClosed, records.ErrUnreachable}[w.IntN(4)]
+	switch want { //nolint:errorlint // these are the sentinels themselves
+	case amrm.ErrFinished:
+		require.NoError(w, w.rm.Finish(w.Context(), records.Succeeded, ""))
+		require.Equal(w, records.Succeeded, w.app.Report().FinalStatus)
+	case amrm.ErrAttemptLost:
+		w.app.Kill()
+	case amrm.ErrClosed:
+		require.NoError(w, w.rm.Close())
+	default:
+		w.cluster.StopRM()
+	}
+	for range w.rm.Events() { //nolint:revive // it must end
+	}
+	require.ErrorIs(w, w.rm.Err(), want)
+	require.ErrorIs(w, w.rm.Sync(w.Context()), want)
 }
