@@ -129,6 +129,8 @@ func TestProcessesFail(t *testing.T) {
 	container, _ := runOne(t, c, records.Launch{Shell: "echo oops >&2; exit 4"})
 	require.EqualValues(t, 4, container.ExitStatus)
 	require.Contains(t, container.Diagnostics, "oops")
+	container, _ = runOne(t, c, records.Launch{Shell: "echo oops >&2; exit 4", Stderr: "AppMaster.stderr"})
+	require.Contains(t, container.Diagnostics, "of AppMaster.stderr :\noops")
 
 	container, stdout := runOne(t, c, records.Launch{Shell: "echo x >> tries; cat tries; exit 1", Retry: records.Retry{Max: 1}})
 	require.Equal(t, 2, container.Starts)
