@@ -35,6 +35,7 @@ linters:
     errcheck:
       exclude-functions:
         - (io.Closer).Close
+        - (*github.com/spindle-yarn/spindle/appclient.Application).Abort # made for defer; it tells the console
     gocritic:
       disabled-checks: [ifElseChain]
     nolintlint:

@@ -33,13 +33,13 @@ func TestWithLeavesTheOriginalAndReplacesFinalValues(t *testing.T) {
 
 func TestTypedValues(t *testing.T) {
 	set := func(value string) *conf.Config { return conf.New(values{"k": value, "ipc.client.ping": value}) }
-	for text, want := range map[string]int{" 010\n": 10, "+7": 7, "0X1f": 31, "-0x10": -16} {
+	for text, want := range map[string]int{" 010\n": 10, "+7": 7, "0X1f": 31, "-0x10": -16} { //nolint:gocritic // the spaces are meant
 		n, err := set(text).Int("k")
 		require.NoError(t, err)
 		require.Equal(t, want, n, text)
 	}
 	for text, want := range map[string]time.Duration{
-		"5": 5 * time.Millisecond, "-1": -time.Millisecond, "0x1d": 29 * time.Millisecond, "5us": 5000, " 5S ": 5 * time.Second,
+		"5": 5 * time.Millisecond, "-1": -time.Millisecond, "0x1d": 29 * time.Millisecond, "5us": 5000, " 5S ": 5 * time.Second, //nolint:gocritic // the spaces are meant
 		"5m": 5 * time.Minute, "2d": 48 * time.Hour, "9223372036854775807": math.MaxInt64,
 	} {
 		d, err := set(text).Duration("k", time.Millisecond)

@@ -57,7 +57,7 @@ func (h *hdfs) callRPC(ctx context.Context, method string, request []byte) ([]by
 	defer client.Close()
 	reply, err := client.Call(ctx, method, request)
 	if remote, ok := errors.AsType[*records.RemoteError](err); ok && !errors.Is(err, records.ErrUnreachable) {
-		err = webclient.Exception{RemoteError: remote}
+		err = webclient.ExceptionError{RemoteError: remote}
 	}
 	return reply, err
 }

@@ -41,7 +41,7 @@ func StatusError(resp *http.Response, text string) error {
 }
 
 // Refusal turns a failed response into an error that holds no token: an
-// [Exception] if the daemon describes one, and else a [StatusError].
+// [ExceptionError] if the daemon describes one, and else a [StatusError].
 func Refusal(resp *http.Response) error {
 	text := ErrorText(resp)
 	var reply struct {
@@ -51,15 +51,16 @@ func Refusal(resp *http.Response) error {
 		return StatusError(resp, text)
 	}
 	message, _, _ := strings.Cut(reply.RemoteException.Message, "\n\tat ")
-	return Exception{&records.RemoteError{Class: reply.RemoteException.JavaClassName, Message: strings.TrimSpace(message)}}
+	return ExceptionError{&records.RemoteError{Class: reply.RemoteException.JavaClassName, Message: strings.TrimSpace(message)}}
 }
 
-// An Exception is a remote error that also matches the errors of package fs.
-type Exception struct{ *records.RemoteError }
+// An ExceptionError is a remote error that also matches the errors of package fs.
+type ExceptionError struct{ *records.RemoteError }
 
-func (e Exception) Unwrap() error { return e.RemoteError }
+func (e ExceptionError) Unwrap() error { return e.RemoteError }
 
-func (e Exception) Is(target error) bool {
+// Is matches by the class of the exception.
+func (e ExceptionError) Is(target error) bool {
 	is := func(class string) bool {
 		// What goes wrong while the caller is identified comes as a SecurityException.
 		return strings.HasSuffix(e.Class, class) || strings.HasSuffix(e.Class, "SecurityException") && strings.Contains(e.Message, class)

@@ -198,7 +198,7 @@ func readHeader(r *bufio.Reader) (int64, error) {
 	length := int64(-1)
 	for range maxHeaderLines {
 		line, err := r.ReadSlice('\n')
-		if err != nil && err != io.EOF && !errors.Is(err, bufio.ErrBufferFull) {
+		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
 			return 0, err
 		}
 		if number, ok := strings.CutPrefix(string(line), "LogLength:"); ok {

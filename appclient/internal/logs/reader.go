@@ -294,7 +294,7 @@ func skipN(r io.Reader, n int64) error {
 
 // noEOF is for places where more input was due.
 func noEOF(err error) error {
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // a wrapped one already says where it came from
 		return io.ErrUnexpectedEOF
 	}
 	return err
