@@ -4,6 +4,7 @@
 #   make lint           linters and type checks
 #   make cross          builds without cgo for each supported platform
 #   make test-hadoop    the tests against real Hadoop; RUN=regexp picks some
+#   make test-tensorflow  the TensorFlow example on real Hadoop; it takes RUN too
 #   make bench          Spindle beside Hadoop's Java client; ROWS=regexp picks some
 #   make bench-more     the further comparisons in docs/performance.md
 #   make cluster-up     real Hadoop on loopback; CLUSTER='-hdfs -kerberos' adds to it
@@ -21,9 +22,11 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI_LINT ?= build/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 PYTHON_LINTERS := ruff==0.17.9 mypy==2.5.0
 LINT_VENV := build/lint-venv
+TENSORFLOW_VENV := build/tensorflow-venv
+PYTHON ?= python$(shell cat .python-version)
 PYTHON_FILES = $(shell find . -name '*.py' -not -path './build/*' -not -path './.*')
 
-.PHONY: test lint lint-go lint-python cross test-hadoop bench bench-more cluster-up cluster-down
+.PHONY: test lint lint-go lint-python cross test-hadoop test-tensorflow bench bench-more cluster-up cluster-down
 
 test:
 	go test ./...
@@ -33,7 +36,7 @@ lint: lint-go $(if $(PYTHON_FILES),lint-python)
 
 lint-go: $(GOLANGCI_LINT)
 	go vet ./...
-	go vet -tags hadoop ./...
+	go vet -tags hadoop,tensorflow ./...
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
 
 build/golangci-lint-%/golangci-lint:
@@ -57,6 +60,18 @@ cross:
 # One package at a time, so that one cluster runs at a time.
 test-hadoop:
 	go test -tags hadoop -p 1 -count 1 -v -timeout $(TIMEOUT) -run '$(value RUN)' $(TESTFLAGS) ./interop/...
+
+test-tensorflow: $(TENSORFLOW_VENV)/installed
+	TENSORFLOW_PYTHON='$(abspath $(TENSORFLOW_VENV))/bin/python' go test -tags hadoop,tensorflow -count 1 -v \
+		-timeout $(TIMEOUT) -run '$(value RUN)' $(TESTFLAGS) ./interop/tensorflow
+
+# Importing TensorFlow once compiles the modules that are used, in place of all.
+$(TENSORFLOW_VENV)/installed: examples/tensorflow/requirements.txt .python-version
+	@$(PYTHON) -c '' || { echo 'TensorFlow needs the Python in .python-version: install $(PYTHON), or set PYTHON to its path.' >&2; exit 1; }
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile -r $<
+	$(@D)/bin/python -c 'import tensorflow'
+	touch $@
 
 bench bench-more:
 	@mkdir -p build
