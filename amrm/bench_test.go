@@ -266,6 +266,7 @@ func BenchmarkReplyOf1000(b *testing.B) {
 	c := newBench(b)
 	defer c.stop()
 	token := records.Token{Kind: records.ContainerTokenKind, Service: "10.1.2.3:8041", Identifier: make([]byte, 130), Password: records.NewSecret(make([]byte, 20))}
+	var decoded wire.AllocateReply
 	for b.Loop() {
 		b.StopTimer()
 		var reply wire.AllocateReply
@@ -287,9 +288,11 @@ func BenchmarkReplyOf1000(b *testing.B) {
 		c.buffer = wire.AppendAllocateReply(c.buffer[:0], reply)
 		b.StartTimer()
 
-		reply, err := wire.Decode(c.buffer, wire.Reader.AllocateReply)
+		var err error
+		wire.NewReader(c.buffer, &err).AllocateReplyInto(&decoded)
 		require.NoError(b, err)
-		c.answer(&reply, 1000)
+		c.answer(&decoded, 1000)
+		decoded.Reset()
 	}
 }
 

@@ -125,7 +125,7 @@ func (c *Client) unlock() {
 		wake(c.wakeHeartbeat)
 	}
 	if len(c.outbox) > 0 {
-		wake(c.wakeDelivery)
+		c.flush()
 	}
 	if c.ledger.NeedsRacks() {
 		wake(c.wakeLookup)

@@ -8,8 +8,8 @@ import (
 	"github.com/spindle-yarn/spindle/records"
 )
 
-// eventBuffer lets the reader take events in runs rather than trade turns for each.
-const eventBuffer = 256
+// eventBuffer lets the events of a large reply go straight to the reader.
+const eventBuffer = 1024
 
 // Events returns the client's one stream of events. They queue without limit, so
 // a slow reader loses none and delays no heartbeat. The channel is closed once the
@@ -19,7 +19,22 @@ func (c *Client) Events() <-chan Event { return c.events }
 // emit queues an event. The caller holds c.mu, and releases it with [Client.unlock].
 func (c *Client) emit(e Event) { c.outbox = append(c.outbox, e) }
 
-// deliver moves events from the outbox to the channel.
+// flush moves events from the outbox to the channel, and leaves to [Client.deliver]
+// those that would have to wait. The caller holds c.mu.
+func (c *Client) flush() {
+	room := cap(c.events) - len(c.events)
+	if c.err != nil || c.delivering.Load() > 0 || len(c.outbox) > room {
+		wake(c.wakeDelivery)
+		return
+	}
+	for _, e := range c.outbox {
+		c.events <- e // no one else is sending
+	}
+	clear(c.outbox)
+	c.outbox = c.outbox[:0]
+}
+
+// deliver moves events from the outbox to the channel at the reader's pace.
 func (c *Client) deliver() {
 	defer close(c.events)
 	for ended := false; !ended; {
@@ -40,7 +55,7 @@ func (c *Client) deliver() {
 				select {
 				case c.events <- e:
 				case <-c.closing.Done():
-					return
+					return // delivering stays positive, so nothing more is flushed
 				}
 			}
 			batch[i] = nil

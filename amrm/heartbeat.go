@@ -42,6 +42,7 @@ type heart struct {
 	pacer   pacer
 	timer   *time.Timer
 	strikes int
+	reply   wire.AllocateReply // whose lists serve one heartbeat after another
 	// readsScheduling is set once the RM is known to understand scheduling requests.
 	readsScheduling bool
 }
@@ -92,8 +93,9 @@ func (h *heart) beat(ctx context.Context, request *wire.AllocateRequest, whole b
 		h.pacer.sent(now, rows > 0, true)
 		return h.failed(ctx, err)
 	}
-	reply, err := wire.Decode(answer.Body, wire.Reader.AllocateReply)
-	if err != nil {
+	reply := &h.reply
+	defer reply.Reset()
+	if wire.NewReader(answer.Body, &err).AllocateReplyInto(reply); err != nil {
 		return fmt.Errorf("heartbeat: %w", err)
 	}
 	answer.Free()
@@ -105,7 +107,7 @@ func (h *heart) beat(ctx context.Context, request *wire.AllocateRequest, whole b
 		h.unlock()
 	}
 	h.pacer.sent(now, rows > 0, rows+updates+len(reply.Allocated) > 0)
-	h.apply(&reply, began, now, whole)
+	h.apply(reply, began, now, whole)
 	if log := h.cfg.Logger; log.Enabled(ctx, slog.LevelDebug) {
 		log.Debug("heartbeat", "id", reply.ResponseID, "rows", rows, "releases", releases,
 			"allocated", len(reply.Allocated), "completed", len(reply.Completed), "took", now-began)

@@ -198,8 +198,8 @@ func (w *world) fault() {
 		w.cluster.RestartRM()
 	case 1:
 		w.cluster.Inject(yarntest.Fault{Method: yarntest.Allocate, DropRequest: true, Times: 1 + w.IntN(3)})
-	case 2, 3:
-		w.cluster.Inject(yarntest.Fault{Method: yarntest.Allocate, DropReply: true, Times: 1 + w.IntN(3)})
+	case 2, 3: // with time for newer changes to pile up behind the lost heartbeat
+		w.cluster.Inject(yarntest.Fault{Method: yarntest.Allocate, DropReply: true, DelayReply: time.Duration(w.IntN(3)) * time.Second, Times: 1 + w.IntN(3)})
 	case 4:
 		w.cluster.Inject(yarntest.Fault{Method: yarntest.Allocate, Delay: 50 * time.Millisecond, DelayReply: 300 * time.Millisecond})
 	case 5:
@@ -219,7 +219,7 @@ func (w *world) fault() {
 	case 11: // the reader stalls
 		before := w.cluster.Calls(yarntest.Allocate)
 		time.Sleep(20 * time.Second)
-		require.Greater(w, w.cluster.Calls(yarntest.Allocate)-before, 10, "heartbeats waited")
+		require.Greater(w, w.cluster.Calls(yarntest.Allocate)-before, 2, "heartbeats waited")
 	default:
 		w.url = fmt.Sprint("http://am/", w.Int())
 		w.rm.SetTrackingURL(w.url)

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -92,7 +93,13 @@ func AppendAllocateReply(b []byte, reply AllocateReply) []byte {
 
 // AllocateReply reads an AllocateResponseProto.
 func (r Reader) AllocateReply() (reply AllocateReply) {
-	r.sizeReply(&reply)
+	r.AllocateReplyInto(&reply)
+	return reply
+}
+
+// AllocateReplyInto is [Reader.AllocateReply] for a reply that is new or was [AllocateReply.Reset].
+func (r Reader) AllocateReplyInto(reply *AllocateReply) {
+	r.sizeReply(reply)
 	for r.Next() {
 		switch r.Field() {
 		case 2:
@@ -127,7 +134,20 @@ func (r Reader) AllocateReply() (reply AllocateReply) {
 			reply.Rejected = append(reply.Rejected, r.Message().rejectedRequest())
 		}
 	}
-	return reply
+}
+
+// Reset empties reply. It keeps the room of the two long lists, up to a point.
+func (reply *AllocateReply) Reset() {
+	*reply = AllocateReply{Allocated: emptied(reply.Allocated), Completed: emptied(reply.Completed)}
+}
+
+func emptied[T any](list []T) []T {
+	const worthKeeping = 2048
+	if cap(list) > worthKeeping {
+		return nil
+	}
+	clear(list)
+	return list[:0]
 }
 
 // sizeReply makes room for the two long lists, so that they are not copied as they grow.
@@ -145,12 +165,7 @@ func (r Reader) sizeReply(reply *AllocateReply) {
 			completed++
 		}
 	}
-	if allocated > 0 {
-		reply.Allocated = make([]records.Container, 0, allocated)
-	}
-	if completed > 0 {
-		reply.Completed = make([]records.ContainerStatus, 0, completed)
-	}
+	reply.Allocated, reply.Completed = slices.Grow(reply.Allocated, allocated), slices.Grow(reply.Completed, completed)
 }
 
 func appendCollector(b []byte, c records.Collector) []byte {

@@ -71,6 +71,7 @@ type key struct {
 	shape   *shape
 	any     row
 	rows    map[string]*row // hosts and racks
+	first   [1]*Ask         // room for any.queue, since most keys under a caller's ID serve one ask
 	changed []*row
 	// sibling is the next key with the same ID and another priority.
 	sibling *key
@@ -171,7 +172,11 @@ func (l *Ledger) keyFor(s *shape, id int64) (*key, error) {
 	return k, nil
 }
 
-func newKey(s *shape, id int64) *key { return &key{id: id, shape: s, any: row{name: wire.AnyLocation}} }
+func newKey(s *shape, id int64) *key {
+	k := &key{id: id, shape: s}
+	k.any.name, k.any.queue = wire.AnyLocation, k.first[:0]
+	return k
+}
 
 func (l *Ledger) callersKey(s *shape, id int64) (*key, error) {
 	first := l.keys.m[id]
@@ -240,7 +245,7 @@ func (l *Ledger) seal(k *key) {
 // drop forgets k, which neither side has any use for.
 func (l *Ledger) drop(k *key) {
 	l.seal(k)
-	k.dead, k.rows, k.changed, k.any.queue = true, nil, nil, nil
+	k.dead, k.rows, k.changed, k.any.queue, k.first[0] = true, nil, nil, nil, nil
 	next := k.sibling
 	if k.successor != nil {
 		next = k.successor
