@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spindle-yarn/spindle/amrm/internal/ledger"
 	"github.com/spindle-yarn/spindle/records"
 )
 
@@ -93,7 +94,18 @@ type Held struct {
 func (c *Client) Snapshot() Snapshot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	asks, holdings := c.ledger.Asks(), c.ledger.Holdings()
+	return c.snapshot(c.ledger.Asks(), c.ledger.Holdings())
+}
+
+// Excerpt is a [Client.Snapshot] with only the first so many asks and
+// containers. It neither copies nor sorts the rest, so it suits polling.
+func (c *Client) Excerpt(asks, containers int) Snapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.snapshot(c.ledger.FirstAsks(asks), c.ledger.FirstHoldings(containers))
+}
+
+func (c *Client) snapshot(asks []*ledger.Ask, holdings []*ledger.Holding) Snapshot {
 	s := Snapshot{
 		Attempt: c.cfg.Attempt, Cluster: c.cluster, Progress: float64(c.progress),
 		Asks: make([]AskState, len(asks)), Containers: make([]Held, len(holdings)),

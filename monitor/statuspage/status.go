@@ -113,8 +113,7 @@ func (p *Page) status(selection fleet.Selection) status {
 	if p.cfg.Fleet != nil {
 		containers = 0
 	}
-	snapshot, stats := p.rm.Snapshot(), p.rm.Stats()
-	snapshot.Asks, snapshot.Containers = first(snapshot.Asks, maxListed), first(snapshot.Containers, containers)
+	snapshot, stats := p.rm.Excerpt(maxListed, containers), p.rm.Stats()
 	s := status{
 		Title:       cmp.Or(p.cfg.Title, snapshot.Attempt.Application.String()),
 		Application: snapshot.Attempt.Application, Attempt: snapshot.Attempt.Number, Queue: p.rm.Registration().Queue,

@@ -304,6 +304,10 @@ func appendLinked(asks []*Ask, first *key) []*Ask {
 
 func byAge(asks []*Ask) []*Ask {
 	asks = slices.DeleteFunc(asks, func(a *Ask) bool { return a.left == 0 })
-	slices.SortFunc(asks, func(a, b *Ask) int { return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.order, b.order)) })
+	slices.SortFunc(asks, compareAges)
 	return slices.Compact(asks)
+}
+
+func compareAges(a, b *Ask) int {
+	return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.order, b.order))
 }
