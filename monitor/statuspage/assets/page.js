@@ -6,7 +6,7 @@ const states = ["succeeded", "failed", "stopped", "stopping", "running", "starti
 
 const $ = (id) => document.getElementById(id);
 const count = (n) => n.toLocaleString("en");
-const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+const plural = (n, noun) => `${count(n)}\u00a0${noun}${n === 1 ? "" : "s"}`;
 const tone = (state) => state.replaceAll(" ", "-");
 
 function fill(node, attributes, children) {
@@ -77,7 +77,7 @@ function showFigures(s) {
   show("figures", [s.progress, s.containers.held, s.containers.outstanding, ended, s.headroom, s.nodes], () => [
     figure("Progress", `${Math.floor(s.progress * 100)}%`, bar([["succeeded", s.progress], ["waiting", 1 - s.progress]])),
     figure("Containers held", count(s.containers.held), `${count(s.containers.outstanding)} more asked for`),
-    figure("Containers ended", count(ended.reduce((sum, [, n]) => sum + n, 0)), ended.map(([how, n]) => `${count(n)}\u00a0${how}`).join(" · ")),
+    figure("Containers ended", count(ended.reduce((sum, [, n]) => sum + n, 0)), ended.map(([how, n]) => `${count(n)} ${how}`.replaceAll(" ", "\u00a0")).join(" · ")),
     figure("Headroom", memory(s.headroom.memoryMB), `${besidesMemory(s.headroom)} · ${plural(s.nodes, "node")}`),
   ]);
 }
