@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [hadoop, tensorflow]
+  build-tags: [hadoop, tensorflow, browser]
   tests: true
   timeout: 10m
 

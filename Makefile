@@ -5,6 +5,7 @@
 #   make cross          builds without cgo for each supported platform
 #   make test-hadoop    the tests against real Hadoop; RUN=regexp picks some
 #   make test-tensorflow  the TensorFlow example on real Hadoop; it takes RUN too
+#   make test-browser   the status page in headless Chromium, which must be on PATH
 #   make bench          Spindle beside Hadoop's Java client; ROWS=regexp picks some
 #   make bench-more     the further comparisons in docs/performance.md
 #   make cluster-up     real Hadoop on loopback; CLUSTER='-hdfs -kerberos' adds to it
@@ -26,7 +27,7 @@ TENSORFLOW_VENV := build/tensorflow-venv
 PYTHON ?= python$(shell cat .python-version)
 PYTHON_FILES = $(shell find . -name '*.py' -not -path './build/*' -not -path './.*')
 
-.PHONY: test lint lint-go lint-python cross test-hadoop test-tensorflow bench bench-more cluster-up cluster-down
+.PHONY: test lint lint-go lint-python cross test-hadoop test-tensorflow test-browser bench bench-more cluster-up cluster-down
 
 test:
 	go test ./...
@@ -36,7 +37,7 @@ lint: lint-go $(if $(PYTHON_FILES),lint-python)
 
 lint-go: $(GOLANGCI_LINT)
 	go vet ./...
-	go vet -tags hadoop,tensorflow ./...
+	go vet -tags hadoop,tensorflow,browser ./...
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
 
 build/golangci-lint-%/golangci-lint:
@@ -76,6 +77,9 @@ $(TENSORFLOW_VENV)/installed: examples/tensorflow/requirements.txt .python-versi
 bench bench-more:
 	@mkdir -p build
 	go run -tags hadoop ./interop/bench $(if $(findstring more,$@),-more) -rows '$(value ROWS)' -o build/$@.tsv $(BENCHFLAGS)
+
+test-browser:
+	go test -tags browser -count 1 -run Browser ./monitor/statuspage
 
 cluster-up:
 	@mkdir -p build
