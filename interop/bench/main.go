@@ -18,6 +18,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -40,7 +41,10 @@ func main() {
 	flag.Float64Var(&o.scale, "scale", 1, "multiply the size of each workload that has one")
 	flag.BoolVar(&o.once, "once", false, "run each row once, with no warming up")
 	flag.StringVar(&o.only, "only", "", "run one `side` alone: spindle or java")
-	flag.StringVar(&o.profile, "profile", "", "write CPU profiles of Spindle's side, and its programs, to this `directory`")
+	flag.Func("profile", "write CPU profiles of Spindle's side to this `directory`", func(dir string) (err error) {
+		o.profile, err = filepath.Abs(dir)
+		return err
+	})
 	flag.Func("java", "further `options` for the JVMs, which override the benchmark's", func(s string) error {
 		o.javaOptions = strings.Fields(s)
 		return nil

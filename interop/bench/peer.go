@@ -42,6 +42,9 @@ func startPeer(cmd *exec.Cmd) (*peer, error) {
 	return p, nil
 }
 
+// alone runs a round that involves no server of ours.
+func (p *peer) alone() (sample, error) { return p.round(func() {}, func() {}) }
+
 // step returns what follows the word that the peer must answer with. Other lines are not for us.
 func (p *peer) step(word string) (string, error) {
 	_, err := io.WriteString(p.orders, "\n")
@@ -99,18 +102,18 @@ func (p *peer) close() error {
 }
 
 // timed runs cmd from exec to exit. If pid is not nil, it is sent the process's.
-func timed(cmd *exec.Cmd, pid chan<- int) (sample, string, error) {
+func timed(cmd *exec.Cmd, pid chan<- int) (sample, error) {
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
 	began := time.Now()
 	if err := cmd.Start(); err != nil {
-		return sample{}, "", err
+		return sample{}, err
 	}
 	if pid != nil {
 		pid <- cmd.Process.Pid
 	}
 	if err := cmd.Wait(); err != nil {
-		return sample{}, "", fmt.Errorf("%w\n%s", err, &output)
+		return sample{}, fmt.Errorf("%w\n%s", err, &output)
 	}
-	return sample{wall: time.Since(began), cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}, output.String(), nil
+	return sample{wall: time.Since(began)}, nil
 }

@@ -12,6 +12,12 @@ import (
 // mainTrials make build/bench.tsv.
 var mainTrials = []trial{
 	{
+		rows: []row{{"cold-start", "ms", 50, wallTime}},
+		warm: 3, rounds: 21, enter: coldStart{jvm: briefJVM, cached: true}.enter,
+	}, {
+		rows: []row{{"idle-rss", "MiB", 6, peakRSS}},
+		warm: 1, rounds: 5, enter: coldStart{jvm: leanJVM, readRSS: true}.enter,
+	}, {
 		rows: []row{{"asks-any", "µs", 3, cpuEach}},
 		size: 100_000, warm: 10, rounds: 15, enter: stubbed{workload: "asks-any", expect: allGranted}.enter,
 	}, {
@@ -39,10 +45,16 @@ var mainTrials = []trial{
 			{"launch-rss", "MiB", 5, peakRSS},
 		},
 		size: 10_000, warm: 10, rounds: 9, enter: stubbed{workload: "launch", nodes: 50, jvm: launchJVM, expect: allStarted}.enter,
+	}, {
+		rows: []row{{"job", "ms", 3, wallTime}},
+		warm: 3, rounds: 5, onHadoop: true, enter: enterJob,
+	}, {
+		rows: []row{{"unit-test", "ms", 1000, wallTime}},
+		warm: 5, rounds: 7, enter: enterUnitTest,
 	},
 }
 
-// moreTrials time what the main rows leave out. The target of each is to be no worse than Java.
+// moreTrials time what the main rows leave out. Their target is to be no worse than Java.
 var moreTrials = []trial{
 	{
 		rows: []row{{"asks-shapes", "µs", 1, cpuEach}},
@@ -68,13 +80,27 @@ var moreTrials = []trial{
 	}, {
 		rows: []row{{"conf-load", "µs", 1, cpuEach}},
 		size: 100, warm: 6, rounds: 5, enter: stubbed{workload: "conf-load", expect: func(int) (p stub.Plan, t stub.Tally) { return p, t }}.enter,
+	}, {
+		rows: []row{{"stage", "ms", 1, wallTime}},
+		size: 256 << 20, warm: 2, rounds: 5, onHadoop: true, enter: enterStage,
+	}, {
+		rows: []row{
+			{"rm-heartbeats", "calls", 0, value(0)},
+			{"rm-ask-rows", "rows", 1, value(1)},
+			{"rm-surplus", "containers", 1, value(2)},
+			{"rm-idle-beats", "per second", 0, value(3)},
+		},
+		size: 200, rounds: 3, onHadoop: true, enter: enterRMCost,
 	},
 }
 
-// launchJVM has a heap that suits rows which count memory as well as CPU.
-var launchJVM = []string{"-XX:+UseSerialGC", "-Xmx96m", "-XX:+UseCompactObjectHeaders", "-Xss256k"}
-
 func in(unit, d time.Duration) float64 { return float64(d) / float64(unit) }
+
+func wallTime(s sample, _ int) float64 { return in(time.Millisecond, s.wall) }
+
+func value(i int) func(sample, int) float64 {
+	return func(s sample, _ int) float64 { return s.values[i] }
+}
 
 func cpuEach(s sample, n int) float64 { return in(time.Microsecond, s.cpu) / float64(n) }
 

@@ -28,6 +28,8 @@ type trial struct {
 	size int
 	// warm rounds come first and do not count.
 	warm, rounds int
+	// onHadoop lets the trial use bench.hadoop.
+	onHadoop bool
 	// enter readies a side to run rounds, until ctx ends.
 	enter func(ctx context.Context, b *bench, s side, size int) (runner, error)
 }
@@ -50,7 +52,7 @@ type sample struct {
 // A row is one measure of a trial.
 type row struct {
 	name, unit string
-	// target is the least ratio that will do.
+	// target is the least ratio that will do, or 0.
 	target float64
 	read   func(s sample, size int) float64
 }
@@ -104,6 +106,11 @@ func run(ctx context.Context, trials []trial, o options) (results []result, err 
 func (t trial) run(ctx context.Context, b *bench, sides []side) (results []result, err error) {
 	ctx, cancel := context.WithTimeout(ctx, trialPatience)
 	defer cancel()
+	if !t.onHadoop {
+		b.stopHadoop() // its daemons are never quite idle
+	} else if err := b.startHadoop(ctx); err != nil {
+		return nil, err
+	}
 	size := max(1, int(float64(t.size)*b.scale))
 	if b.once {
 		t.warm, t.rounds = 0, 1

@@ -14,6 +14,7 @@ import (
 	"github.com/spindle-yarn/spindle/internal/sasl"
 	"github.com/spindle-yarn/spindle/interop/bench/stub"
 	"github.com/spindle-yarn/spindle/interop/bench/workload"
+	"github.com/spindle-yarn/spindle/records"
 	"github.com/spindle-yarn/spindle/security"
 )
 
@@ -36,7 +37,8 @@ func (w stubbed) enter(ctx context.Context, b *bench, s side, size int) (runner,
 	if w.jvm == nil {
 		w.jvm = steadyJVM
 	}
-	p, err := b.startWorkload(ctx, s, "interop/bench/spindle/am", jvm{"bench.Master", []string{site.dir}, w.jvm}, site.env, w.workload, size)
+	programs := pair{"interop/bench/spindle/am", jvm{main: "bench.Master", conf: site.dir, options: w.jvm}, site.env}
+	p, err := b.startWorkload(ctx, s, programs, w.workload, size)
 	if err != nil {
 		site.Close()
 		return runner{}, err
@@ -87,19 +89,25 @@ func (w stubbed) newSite(b *bench) (*site, error) {
 			yarn = append(yarn, [2]string{key, value})
 		}
 	}
-	var credentials security.Credentials
-	credentials.AddToken(c.Token())
-	tokens, err := credentials.MarshalBinary()
-	for name, data := range map[string][]byte{"core-site.xml": siteFile(core), "yarn-site.xml": siteFile(yarn), "tokens": tokens} {
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), data, 0o600))
-	}
+	env, err := writeSite(dir, core, yarn, c.Master, c.Token())
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
-	return &site{c, dir, []string{
-		"HADOOP_CONF_DIR=" + dir, "YARN_CONF_DIR=" + dir, "HADOOP_TOKEN_FILE_LOCATION=" + filepath.Join(dir, "tokens"), "CONTAINER_ID=" + c.Master.String(),
-	}}, nil
+	return &site{c, dir, env}, nil
+}
+
+// writeSite puts an AM's files in dir, and returns its environment.
+func writeSite(dir string, core, yarn [][2]string, master records.ContainerID, token records.Token) ([]string, error) {
+	var credentials security.Credentials
+	credentials.AddToken(token)
+	tokens, err := credentials.MarshalBinary()
+	for name, data := range map[string][]byte{"core-site.xml": siteFile(core), "yarn-site.xml": siteFile(yarn), "tokens": tokens} {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+	}
+	return []string{
+		"HADOOP_CONF_DIR=" + dir, "YARN_CONF_DIR=" + dir, "HADOOP_TOKEN_FILE_LOCATION=" + filepath.Join(dir, "tokens"), "CONTAINER_ID=" + master.String(),
+	}, err
 }
 
 func siteFile(settings [][2]string) []byte {

@@ -62,7 +62,9 @@ func markdown(results []result) string {
 	out.WriteString("| Row | Unit | Spindle | Java | Ratio | Target |\n|---|---|--:|--:|--:|--:|\n")
 	for _, r := range results {
 		target := figure(r.target)
-		if r.ratio() < r.target {
+		if r.target == 0 {
+			target = "none"
+		} else if r.ratio() < r.target {
 			target += ", missed"
 		}
 		fmt.Fprintf(&out, "| `%s` | %s | %s | %s | %s | %s |\n",

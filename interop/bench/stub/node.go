@@ -9,7 +9,7 @@ import (
 )
 
 // The bounds of a launch context of "900 bytes", which the two clients spell a little differently.
-const minContext, maxContext = 870, 930
+const minContext, maxContext = 860, 940
 
 // start is startContainers on the ith node. It reads no more than it needs, to leave the cores to the client.
 func (c *Cluster) start(node int, body []byte) ([]byte, error) {

@@ -34,7 +34,7 @@ final class Launch {
         LocalResourceType.FILE, LocalResourceVisibility.APPLICATION, 1 << 20, 1_700_000_000_000L));
     var env = new HashMap<String, String>();
     for (int i = 0; i < 10; i++) {
-      env.put("SETTING_" + i, "v".repeat(50));
+      env.put("SETTING_" + i, "v".repeat(52));
     }
     var buffer = new DataOutputBuffer();
     new Credentials().writeTokenStorageToStream(buffer);

@@ -31,6 +31,7 @@ final class Master {
       case "blacklist" -> registered(Churn::blacklist);
       case "launch" -> registered(Launch::run);
       case "heartbeat" -> registered(Master::heartbeat);
+      case "arrivals" -> registered(Master::arrivals);
       case "conf-load" -> Master::loadConf;
       default -> throw new IllegalArgumentException(args[0]);
     });
@@ -56,6 +57,11 @@ final class Master {
         rm.allocate(0);
       }
     });
+  }
+
+  /** Tasks come 0 to 99 ms apart, and then the AM stays idle for a while. */
+  static void arrivals(Round round, AMRMClient<Task> rm) throws Exception {
+    round.measure(() -> new Batch(round.n, i -> Workload.scatter(i, 100), 200, 3500).run(rm));
   }
 
   static void loadConf(Round round) throws Exception {

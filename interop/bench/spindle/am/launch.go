@@ -27,7 +27,7 @@ func launch(r *workload.Round, rm *amrm.Client) error {
 		}},
 	}
 	for i := range 10 {
-		l.Env["SETTING_"+strconv.Itoa(i)] = strings.Repeat("v", 50)
+		l.Env["SETTING_"+strconv.Itoa(i)] = strings.Repeat("v", 52)
 	}
 	nm := nmclient.New(nmclient.ConfigFor(rm))
 	defer nm.Close()
