@@ -40,9 +40,13 @@ func (b *bench) startHadoop(ctx context.Context) error {
 	}
 	h := &hadoop{masterOptions: filepath.Join(dir, "master.options")}
 	h.Cluster, err = cluster.Start(ctx, filepath.Join(dir, "cluster"), cluster.Config{
-		HDFS:     true,
-		Nodes:    []cluster.Node{{MemoryMB: 32768, VCores: 256}},
-		Settings: cluster.Settings{"yarn.nodemanager.admin-env": "JDK_JAVA_OPTIONS=@" + h.masterOptions},
+		HDFS:  true,
+		Nodes: []cluster.Node{{MemoryMB: 32768, VCores: 256}},
+		Settings: cluster.Settings{
+			"yarn.nodemanager.admin-env": "JDK_JAVA_OPTIONS=@" + h.masterOptions,
+			// The one node stands for many, which would each be given a container at once.
+			"yarn.scheduler.capacity.per-node-heartbeat.maximum-offswitch-assignments": "100",
+		},
 	})
 	if err != nil {
 		return err

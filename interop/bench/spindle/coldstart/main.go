@@ -6,6 +6,7 @@ package main
 import (
 	"context"
 	"log"
+	"time"
 
 	"github.com/spindle-yarn/spindle/amrm"
 	"github.com/spindle-yarn/spindle/records"
@@ -22,6 +23,7 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	cfg.MinHeartbeatInterval = time.Nanosecond
 	rm, err := amrm.Register(ctx, cfg)
 	if err != nil {
 		return err
