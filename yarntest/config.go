@@ -36,6 +36,9 @@ type Config struct {
 	// DominantResources schedules by every resource. Otherwise, as by default
 	// in Hadoop, only memory counts, and every grant has one vcore and no GPU.
 	DominantResources bool
+	// StrictRacks serves asks that are strict about a rack. Otherwise they wait
+	// for ever, as in Hadoop unless yarn.scheduler.capacity.node-locality-delay is 0.
+	StrictRacks bool
 	// Profiles are the resource profiles that AMs are told of.
 	Profiles map[string]records.Resource
 	// Placement chooses who handles asks with tags or constraints.
@@ -192,7 +195,7 @@ func (cfg Config) model(runner model.Runner) (model.Config, error) {
 	out := model.Config{
 		Queues: queues, Groups: maps.Clone(cfg.Groups), MaxAllocation: cfg.MaxAllocation, MaxAttempts: clamp(cfg.MaxAttempts),
 		Profiles: maps.Clone(cfg.Profiles), Placement: model.Placement(cfg.Placement), AuxServices: maps.Clone(cfg.AuxServices), Collector: cfg.Collector,
-		Opportunistic: cfg.Opportunistic, AutoUpdate: cfg.AutoUpdate, Manual: cfg.Manual,
+		Opportunistic: cfg.Opportunistic, AutoUpdate: cfg.AutoUpdate, Manual: cfg.Manual, StrictRacks: cfg.StrictRacks,
 		GrantDelay: cfg.GrantDelay, ContainerExpiry: cfg.ContainerExpiry, AMExpiry: cfg.AMExpiry,
 		Seed: cfg.Seed, HistoryLimit: cfg.HistoryLimit, Runner: runner,
 	}

@@ -140,7 +140,7 @@ func TestLocality(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onFakeTime(t, yarntest.Config{Nodes: twoRacks}, func(t *testing.T, c *yarntest.Cluster) {
+			onFakeTime(t, yarntest.Config{Nodes: twoRacks, StrictRacks: true}, func(t *testing.T, c *yarntest.Cluster) {
 				require.ElementsMatch(t, test.want, hostsOf(newAM(t, c, yarntest.AppConfig{}).get(test.ask)))
 			})
 		})

@@ -144,15 +144,23 @@ func keptContainersPassToTheNextAttempt(w *world) {
 	assert.Empty(w, second.heard.Completed, "the first AM's own container is not reported")
 }
 
+func theNextAttemptHearsOfAnAMThatTheRMEnded(w *world) {
+	first := w.standIn(w.submit("alice", appclient.Submission{MaxAttempts: 2, KeepContainers: true}), 1)
+	own := records.Container{ID: first.own()}
+	first.rest()
+	assert.NoError(w, w.client("alice").FailAttempt(w.Context(), first.attempt))
+	w.standIn(first.app, 2).endsWith(own, records.StatusKilledByAM, "")
+}
+
 func otherContainersDieWithTheirAttempt(w *world) {
 	first := w.standIn(w.submit("alice", appclient.Submission{MaxAttempts: 2}), 1)
-	held, own := first.run(anywhere(1, mb(512))), records.Container{ID: first.own()}
+	held := first.run(anywhere(1, mb(512)))
 	assert.NoError(w, w.client("alice").FailAttempt(w.Context(), first.attempt))
 
 	second := w.standIn(first.app, 2)
 	assert.Empty(w, second.registration.Survivors)
-	second.endsWith(held[0], records.StatusAborted, "Container of a completed application")
-	second.endsWith(own, records.StatusAborted, "Container of a completed application") // since the RM ended it
+	second.rest()
+	assert.Empty(w, second.heard.Completed)
 	assert.Equal(w, 1, w.report(second.app).Usage.Containers)
 	w.refused(second.try(wire.AllocateRequest{Release: idsOf(held)}), yarnPackage+"InvalidContainerReleaseException", "not belonging to this application attempt")
 }

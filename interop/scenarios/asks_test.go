@@ -93,10 +93,19 @@ func aStrictAskKeepsToItsHost(w *world) {
 	am.hasAsks(map[string]int{"*": 1, east: 1, node.Host: 1})
 }
 
-func aStrictAskKeepsToItsRack(w *world) {
+func aStrictRackIsServedWithoutALocalityDelay(w *world) {
+	am := w.master()
+	am.ask(strict(anywhere(1, mb(1024))), row(west, 1, mb(1024)))
+	am.takeOnly(0)
+	am.ask(row(east, 1, mb(1024)))
+	am.take(1)
+}
+
+func aStrictRackStarvesUnderALocalityDelay(w *world) {
 	am := w.master()
 	am.ask(strict(anywhere(3, mb(4096))), row(east, 3, mb(4096)))
-	assert.ElementsMatch(w, w.nodes()[:2], nodesOf(am.takeOnly(2)))
+	am.takeOnly(0)
+	am.hasAsks(map[string]int{"*": 3, east: 3})
 }
 
 func aStrictAskWithTheWrongRackHoldsUpNoOther(w *world) {

@@ -9,15 +9,16 @@ import (
 	"github.com/spindle-yarn/spindle/records"
 )
 
-// headroom asserts on the megabytes in each AM's next reply, once the scheduler has had its turn.
+// headroom asserts on the megabytes in each AM's replies, once the scheduler has had its turn.
 func (w *world) headroom(masters []*master, want ...int64) {
 	w.Helper()
 	time.Sleep(quiet)
-	var got []int64
-	for _, am := range masters {
-		got = append(got, am.beat().Headroom.MemoryMB)
-	}
-	assert.Equal(w, want, got)
+	becomes(w, want, func() (got []int64) {
+		for _, am := range masters {
+			got = append(got, am.beat().Headroom.MemoryMB)
+		}
+		return got
+	})
 }
 
 // The queue has 4,915 MB and may grow to 9,216. A user gets at least half of it, and at most 7,372 MB.

@@ -27,7 +27,7 @@ var table = []setup{
 		memoryIsRoundedAndVCoresAreIgnored,
 		theMaximumFollowsNodesAndQueues,
 		aStrictAskKeepsToItsHost,
-		aStrictAskKeepsToItsRack,
+		aStrictRackStarvesUnderALocalityDelay,
 		aStrictAskWithTheWrongRackHoldsUpNoOther,
 		theBlacklistTakesHostsAndRacks,
 		aNodeIsReservedForALargeAsk,
@@ -60,6 +60,7 @@ var table = []setup{
 		onlyItsOwnerKillsAnApplication,
 		aFailingAMUsesUpItsAttempts,
 		keptContainersPassToTheNextAttempt,
+		theNextAttemptHearsOfAnAMThatTheRMEnded,
 		otherContainersDieWithTheirAttempt,
 		usageIsCountedInResourceSeconds,
 
@@ -98,6 +99,7 @@ var table = []setup{
 	}},
 	{name: "defaults", config: shortLived, together: true, scenarios: []func(*world){
 		featuresThatAreOffAreRefused,
+		aStrictRackIsServedWithoutALocalityDelay,
 		opportunisticAsksAreGuaranteedWhereTheFeatureIsOff,
 		anUnstartedContainerExpires,
 		anUnusedIncreaseIsTakenBack,
@@ -165,7 +167,8 @@ const expiry = 5 * time.Second
 
 // shortLived has Hadoop's optional features off, and little patience.
 var shortLived = yarntest.Config{
-	Nodes:           []yarntest.Node{{Resource: size(32768, 32)}},
+	Nodes:           []yarntest.Node{{Rack: east, Resource: size(32768, 32)}},
+	StrictRacks:     true,
 	MinAllocation:   mb(1024),
 	MaxAllocation:   size(8192, 4),
 	Queues:          []yarntest.Queue{{Name: "default", Capacity: 100}},

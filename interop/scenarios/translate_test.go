@@ -40,6 +40,9 @@ func translate(cfg yarntest.Config) cluster.Config {
 		capacity + "root.acl_administer_queue":    "admin",
 		capacity + "root.acl_submit_applications": "admin",
 	}
+	if cfg.StrictRacks {
+		s[capacity+"node-locality-delay"] = 0
+	}
 	var labels []string
 	for _, n := range cfg.Nodes {
 		node := cluster.Node{

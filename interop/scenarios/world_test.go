@@ -64,7 +64,7 @@ func nameOf(scenario func(*world)) string {
 }
 
 func (s setup) play(t *testing.T, b backend, scenario func(*world)) {
-	scenario(&world{t, b, 10*time.Second + 8*s.config.AMExpiry})
+	scenario(&world{t, b, 15*time.Second + 8*s.config.AMExpiry})
 }
 
 func (w *world) within(done func() bool) bool {

@@ -210,7 +210,7 @@ func (m *Cluster) failAttempt(a *attempt, why string) {
 		m.endApp(app, records.ApplicationFailed, fmt.Sprintf("Application %v failed %d times due to %s. Failing the application.", app.ID, app.MaxAttempts, why))
 	default:
 		m.endAttempt(a, records.AttemptFailed, why, app.KeepContainers)
-		// The next attempt hears of every completion that this one has not acknowledged.
+		// If containers are kept, the next attempt hears of every completion that this one has not acknowledged.
 		app.finished, app.sent = append(app.sent, app.finished...), nil
 		m.newAttempt(app)
 	}

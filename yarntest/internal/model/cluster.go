@@ -38,8 +38,8 @@ type Config struct {
 	AuxServices   map[string][]byte
 	Collector     string
 
-	Opportunistic, AutoUpdate, Manual     bool
-	GrantDelay, ContainerExpiry, AMExpiry time.Duration
+	Opportunistic, AutoUpdate, Manual, StrictRacks bool
+	GrantDelay, ContainerExpiry, AMExpiry          time.Duration
 
 	Seed         uint64
 	HistoryLimit int

@@ -251,7 +251,9 @@ func (m *Cluster) fill(a *attempt, reply *wire.AllocateReply) {
 	}
 	app.sent, app.finished = app.finished, nil
 	for _, c := range app.sent {
-		reply.Completed = append(reply.Completed, c.completion())
+		if app.KeepContainers || c.ID.Attempt == a.ID {
+			reply.Completed = append(reply.Completed, c.completion())
+		}
 	}
 	for _, n := range a.nodeUpdates {
 		reply.UpdatedNodes = append(reply.UpdatedNodes, n.report())

@@ -158,6 +158,10 @@ func (m *Cluster) placeLocally(k *key, p *partition, need records.Resource, usab
 			}
 		}
 	}
+	// A rack is served after some missed chances, and RegularContainerAllocator counts none for a strict ask.
+	if k.any.strict && !m.cfg.StrictRacks {
+		return nil
+	}
 	// Racks begin with a slash, and so lie together.
 	first, _ := slices.BinarySearch(k.names, "/")
 	for k.rackAt = max(k.rackAt, first); k.rackAt < len(k.names) && strings.HasPrefix(k.names[k.rackAt], "/"); k.rackAt++ {
