@@ -79,6 +79,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	}
 	cluster := yarntest.Config{
 		Seed: seed, Placement: w.placement, Opportunistic: seed%5 == 0, GrantDelay: time.Duration(seed%7) * 3 * time.Millisecond, HA: true, AutoUpdate: true,
+		StrictRacks: true,
 	}
 	if w.placement == yarntest.PlacementProcessor { // which the AM's settings may or may not say
 		cluster.Conf = map[string]string{"yarn.resourcemanager.placement-constraints.handler": []string{"placement-processor", "scheduler"}[seed%2]}

@@ -103,7 +103,7 @@ func (am *master) isShutOut() {
 	})
 	am.refused(err, noSuchAttempt, "doesn't exist in ApplicationMasterService cache")
 	time.Sleep(quiet / 2)
-	am.rm.Redial()
+	am.connect()
 	am.refused(am.try(wire.AllocateRequest{}), badToken, "not found in AMRMTokenSecretManager")
 }
 

@@ -42,7 +42,7 @@ func aStartWhoseReplyWasLostHasHappened(w *world) {
 // resync asserts that the RM has forgotten the AM, and registers again.
 func (am *master) resync() {
 	am.Helper()
-	am.rm.Redial()
+	am.connect()
 	am.refused(am.try(wire.AllocateRequest{}), notRegistered, "AM should re-register")
 	require.NoError(am, am.register())
 }
@@ -157,14 +157,15 @@ func theAMRMTokenRollsOver(w *world) {
 	w.rollAMRMKey()
 	am.await("a new token comes", func() bool { return !am.last.AMRMToken.IsZero() })
 	next := am.last.AMRMToken
-	am.rm.Redial()
+	am.connect()
 	assert.Equal(w, next.Identifier, am.beat().AMRMToken.Identifier, "the old token still serves, and the new one comes again")
 
 	w.expireAMRMKey()
 	am.await("the roll-over ends", func() bool { return am.last.AMRMToken.IsZero() })
-	am.rm.Redial()
+	am.connect()
 	w.refused(am.try(wire.AllocateRequest{}), badToken, "Invalid AMRMToken")
-	am.rm = w.dialRM(next)
+	am.token = next
+	am.connect()
 	am.beat()
 }
 

@@ -20,6 +20,7 @@ type master struct {
 
 	app     *appclient.Application
 	attempt records.AttemptID
+	token   records.Token
 	rm      *rpc.Client
 
 	registration wire.RegisterReply
@@ -33,8 +34,10 @@ func (w *world) unregistered(user string, s appclient.Submission) *master {
 	app, cfg, err := w.client(user).SubmitUnmanaged(w.Context(), s)
 	require.NoError(w, err)
 	w.Cleanup(func() { assert.NoError(w, app.Abort()) })
-	token, _ := cfg.Credentials.Token(records.AMRMTokenKind, "")
-	return &master{world: w, app: app, attempt: cfg.Attempt, rm: w.dialRM(token)}
+	am := &master{world: w, app: app, attempt: cfg.Attempt}
+	am.token, _ = cfg.Credentials.Token(records.AMRMTokenKind, "")
+	am.connect()
+	return am
 }
 
 func (w *world) masterIn(user, queue string) *master {
@@ -53,13 +56,11 @@ func (w *world) master() *master {
 func (w *world) standIn(app *appclient.Application, number int32) *master {
 	w.Helper()
 	am := &master{world: w, app: app, attempt: records.AttemptID{Application: app.ID(), Number: number}}
-	w.until("the AM runs", func() bool {
-		token, ok := w.masterToken(am.attempt)
-		if ok {
-			am.rm = w.dialRM(token)
-		}
+	w.until("the AM runs", func() (ok bool) {
+		am.token, ok = w.masterToken(am.attempt)
 		return ok
 	})
+	am.connect()
 	require.NoError(w, am.register())
 	return am
 }
@@ -83,12 +84,13 @@ func holding(token records.Token) rpc.Authenticator {
 	return rpc.TokenAuth(func() (records.Token, error) { return token, nil })
 }
 
-func (w *world) dialRM(token records.Token) *rpc.Client {
-	w.Helper()
-	cfg, err := rpc.SchedulerConfig(w.clientConfig("alice").Conf)
-	require.NoError(w, err)
-	cfg.Auth = holding(token)
-	return w.dial(cfg)
+// connect has further calls to the RM go over a new connection.
+func (am *master) connect() {
+	am.Helper()
+	cfg, err := rpc.SchedulerConfig(am.clientConfig("alice").Conf)
+	require.NoError(am, err)
+	cfg.Auth = holding(am.token)
+	am.rm = am.dial(cfg)
 }
 
 // call makes one call to the RM, and does not repeat it.

@@ -163,7 +163,7 @@ var gpusAndLabels = yarntest.Config{
 	QueueMappings: []yarntest.QueueMapping{{User: "bob", Queue: "urgent", Override: true}},
 }
 
-const expiry = 5 * time.Second
+const expiry = 7 * time.Second
 
 // shortLived has Hadoop's optional features off, and little patience.
 var shortLived = yarntest.Config{
