@@ -276,7 +276,7 @@ func (k *key) newestIn(r *row) *Ask {
 // Asks lists those outstanding, oldest first.
 func (l *Ledger) Asks() []*Ask {
 	var asks []*Ask
-	for _, first := range l.keys.m {
+	for first := range l.keys.all() {
 		asks = appendLinked(asks, first)
 	}
 	return byAge(append(asks, l.waiting...))
@@ -284,7 +284,7 @@ func (l *Ledger) Asks() []*Ask {
 
 // AsksWithID lists those outstanding under one allocation request ID, oldest first.
 func (l *Ledger) AsksWithID(id int64) []*Ask {
-	asks := appendLinked(nil, l.keys.m[id])
+	asks := appendLinked(nil, l.keys.get(slot{number: id}))
 	for _, a := range l.waiting {
 		if a.key.id == id {
 			asks = append(asks, a)

@@ -48,16 +48,14 @@ type Holding struct {
 	updateUnsent bool
 }
 
-// containerKey is an ID within the application, laid out to be quick to hash.
-type containerKey struct{ attempt, number int64 }
+// gone stands in for any container that has ended. It is never changed.
+var gone = &Holding{state: ended}
 
-func keyOf(id records.ContainerID) containerKey {
-	return containerKey{int64(id.Attempt.Number), id.Number}
-}
+func slotOf(id records.ContainerID) slot { return slot{int64(id.Attempt.Number), id.Number} }
 
 // Holding returns the record of a container that the AM holds, or nil.
 func (l *Ledger) Holding(id records.ContainerID) *Holding {
-	if h := l.containers.m[keyOf(id)]; h != nil && h.state == held && h.Container.ID == id {
+	if h := l.containers.get(slotOf(id)); h != nil && h.state == held && h.Container.ID == id {
 		return h
 	}
 	return nil
@@ -66,8 +64,8 @@ func (l *Ledger) Holding(id records.ContainerID) *Holding {
 // Holdings lists the containers that the AM holds, by ID.
 func (l *Ledger) Holdings() []*Holding {
 	list := make([]*Holding, 0, l.counts.Held)
-	for _, h := range l.containers.m {
-		if h != nil && h.state == held {
+	for h := range l.containers.all() {
+		if h.state == held {
 			list = append(list, h)
 		}
 	}
@@ -108,12 +106,14 @@ func (l *Ledger) applyCompleted(statuses []records.ContainerStatus) {
 	var missed bool
 	for i := range statuses {
 		status := &statuses[i]
-		if h, known := l.containers.m[keyOf(status.ID)]; h != nil {
+		switch h := l.containers.get(slotOf(status.ID)); {
+		case h == gone:
+		case h != nil:
 			l.complete(h, status)
-		} else if !known && status.ID.Attempt.Number < l.cfg.Attempt.Number {
+		case status.ID.Attempt.Number < l.cfg.Attempt.Number:
 			earlier = append(earlier, *status)
-			l.bury(keyOf(status.ID))
-		} else if !known && strings.Contains(status.Diagnostics, expiredUnused) {
+			l.bury(slotOf(status.ID))
+		case strings.Contains(status.Diagnostics, expiredUnused):
 			missed = true
 		}
 	}
@@ -139,17 +139,17 @@ func (l *Ledger) complete(h *Holding, status *records.ContainerStatus) {
 		l.counts.Releasing--
 	}
 	h.state = ended
-	l.bury(keyOf(status.ID))
+	l.bury(slotOf(status.ID))
 }
 
 // bury remembers that a container has ended, in place of the one that ended longest ago.
-func (l *Ledger) bury(id containerKey) {
-	l.containers.set(id, nil)
+func (l *Ledger) bury(id slot) {
+	l.containers.set(id, gone)
 	if len(l.ended) < maxEnded {
 		l.ended = append(l.ended, id)
 		return
 	}
-	delete(l.containers.m, l.ended[l.endedNext])
+	l.containers.set(l.ended[l.endedNext], nil)
 	l.ended[l.endedNext], l.endedNext = id, (l.endedNext+1)%maxEnded
 }
 
@@ -160,11 +160,11 @@ func (l *Ledger) expireReleases(now time.Duration) {
 		return
 	}
 	l.nextExpiry = now + l.cfg.ReleasePatience/2
-	for id, h := range l.containers.m {
-		if h != nil && h.state == released && now-h.Since >= l.cfg.ReleasePatience {
+	for h := range l.containers.all() {
+		if h.state == released && now-h.Since >= l.cfg.ReleasePatience {
 			h.state = ended
 			l.counts.Releasing--
-			l.bury(id)
+			l.bury(slotOf(h.Container.ID))
 		}
 	}
 }
@@ -175,11 +175,11 @@ func (l *Ledger) expireReleases(now time.Duration) {
 func (l *Ledger) Adopt(listed []records.Container, firstRegistration bool, now time.Duration) {
 	var survivors []records.Container
 	for _, c := range listed {
-		if _, known := l.containers.m[keyOf(c.ID)]; known {
+		if l.containers.get(slotOf(c.ID)) != nil {
 			continue
 		}
 		h := &Holding{Container: c, Since: now, state: held}
-		l.containers.set(keyOf(c.ID), h)
+		l.containers.set(slotOf(c.ID), h)
 		if c.ID.Attempt.Number == l.cfg.Attempt.Number && !firstRegistration {
 			l.releaseSurplus(h)
 			continue

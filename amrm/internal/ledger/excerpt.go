@@ -13,7 +13,7 @@ func (l *Ledger) FirstAsks(n int) []*Ask {
 			first.offer(a)
 		}
 	}
-	for _, sibling := range l.keys.m {
+	for sibling := range l.keys.all() {
 		for ; sibling != nil; sibling = sibling.sibling {
 			for k := sibling; k != nil; k = k.successor {
 				for _, a := range k.any.queue {
@@ -33,8 +33,8 @@ func (l *Ledger) FirstHoldings(n int) []*Holding {
 		return nil
 	}
 	first := least[*Holding]{n: n, compare: func(a, b *Holding) int { return a.Container.ID.Compare(b.Container.ID) }}
-	for _, h := range l.containers.m {
-		if h != nil && h.state == held {
+	for h := range l.containers.all() {
+		if h.state == held {
 			first.offer(h)
 		}
 	}

@@ -16,14 +16,14 @@ var ErrNotPlaced = errors.New("the RM could not place the containers")
 // grant takes in a container that the RM allocated.
 func (l *Ledger) grant(c *records.Container, now time.Duration) {
 	k := l.find(c.Priority, c.AllocationRequestID)
-	if _, repeated := l.containers.m[keyOf(c.ID)]; repeated {
+	if l.containers.get(slotOf(c.ID)) != nil {
 		if k != nil && !l.additive(k) && k.any.stated > 0 {
 			l.doubt(k)
 		}
 		return
 	}
 	h := &Holding{Container: *c, grantedAt: l.beat}
-	l.containers.set(keyOf(c.ID), h)
+	l.containers.set(slotOf(c.ID), h)
 	if k == nil {
 		l.releaseSurplus(h)
 		return
@@ -134,12 +134,10 @@ func (l *Ledger) doubt(k *key) {
 
 // doubtAll has everything that the RM should have sent again.
 func (l *Ledger) doubtAll() {
-	for _, k := range l.keys.m {
-		for ; k != nil; k = k.sibling {
-			if k.any.stated != 0 && !l.additive(k) {
-				k.restate = true
-				l.doubt(k)
-			}
+	for k := range l.allKeys {
+		if k.any.stated != 0 && !l.additive(k) {
+			k.restate = true
+			l.doubt(k)
 		}
 	}
 }

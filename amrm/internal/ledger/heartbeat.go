@@ -259,9 +259,6 @@ func (l *Ledger) Apply(reply *wire.AllocateReply, now time.Duration) {
 	}
 	l.touched = nil
 	l.expireReleases(now)
-	l.keys.shrink()
-	l.shared.shrink()
-	l.containers.shrink()
 }
 
 // Resync states everything again, for an RM that has forgotten the AM. It drops
@@ -276,9 +273,8 @@ func (l *Ledger) Resync() {
 		}
 	}
 	l.parked, l.releases, l.changedBlacklist = nil, nil, nil
-	for _, h := range l.containers.m {
+	for h := range l.containers.all() {
 		switch {
-		case h == nil:
 		case h.state == releasing || h.state == released:
 			h.state = releasing
 			l.releases = append(l.releases, h)
@@ -289,12 +285,10 @@ func (l *Ledger) Resync() {
 	for name := range l.blacklist {
 		l.blacklistChanged(name)
 	}
-	l.changedKeys.keys = slices.Grow(l.changedKeys.keys, len(l.keys.m))
-	for _, k := range l.keys.m {
-		for ; k != nil; k = k.sibling {
-			k.forget()
-			l.enqueue(k)
-		}
+	l.changedKeys.keys = slices.Grow(l.changedKeys.keys, l.keyCount)
+	for k := range l.allKeys {
+		k.forget()
+		l.enqueue(k)
 	}
 	l.urgent = true
 }

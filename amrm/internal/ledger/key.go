@@ -165,7 +165,7 @@ func (l *Ledger) keyFor(s *shape, id int64) (*key, error) {
 	if k == nil {
 		k = newKey(s, l.nextID)
 		l.nextID++
-		l.keys.set(k.id, k)
+		l.insert(k)
 		l.shared.set(s.shapeID, k)
 	}
 	l.lastKey, l.lastShape = k, k.shape
@@ -179,8 +179,7 @@ func newKey(s *shape, id int64) *key {
 }
 
 func (l *Ledger) callersKey(s *shape, id int64) (*key, error) {
-	first := l.keys.m[id]
-	current, passed := first, 0
+	current, passed := l.keys.get(slot{number: id}), 0
 	for ; current != nil && current.shape.priority != s.priority; current = current.sibling {
 		passed++
 	}
@@ -189,8 +188,7 @@ func (l *Ledger) callersKey(s *shape, id int64) (*key, error) {
 			return nil, fmt.Errorf("ID %d is in use at %d priorities, which is the limit", id, maxPriorities)
 		}
 		k := newKey(s, id)
-		k.sibling = first
-		l.keys.set(id, k)
+		l.insert(k)
 		return k, nil
 	}
 	latest := current
@@ -227,17 +225,34 @@ func (s *shape) difference(other *shape) string {
 
 // find returns the key that the RM means, or nil.
 func (l *Ledger) find(priority int32, id int64) *key {
-	k := l.keys.m[id]
+	k := l.keys.get(slot{number: id})
 	for k != nil && k.shape.priority != priority {
 		k = k.sibling
 	}
 	return k
 }
 
+func (l *Ledger) insert(k *key) {
+	k.sibling = l.keys.get(slot{number: k.id})
+	l.keys.set(slot{number: k.id}, k)
+	l.keyCount++
+}
+
+// allKeys yields every key but the successors.
+func (l *Ledger) allKeys(yield func(*key) bool) {
+	for k := range l.keys.all() {
+		for ; k != nil; k = k.sibling {
+			if !yield(k) {
+				return
+			}
+		}
+	}
+}
+
 // seal sends later asks of k's shape to a new key.
 func (l *Ledger) seal(k *key) {
 	if !k.sealed && k.id >= FirstOwnID {
-		delete(l.shared.m, k.shape.shapeID)
+		l.shared.delete(k.shape.shapeID)
 	}
 	k.sealed = true
 }
@@ -252,20 +267,19 @@ func (l *Ledger) drop(k *key) {
 		next.sibling, next.blocked = k.sibling, false
 		l.blocked--
 		l.enqueue(next)
+	} else {
+		l.keyCount--
 	}
 	k.sibling, k.successor = nil, nil
-	before := l.keys.m[k.id]
-	switch {
-	case before != k:
-		for before.sibling != k {
-			before = before.sibling
-		}
-		before.sibling = next
-	case next != nil:
-		l.keys.m[k.id] = next
-	default:
-		delete(l.keys.m, k.id)
+	before := l.keys.get(slot{number: k.id})
+	if before == k {
+		l.keys.set(slot{number: k.id}, next)
+		return
 	}
+	for before.sibling != k {
+		before = before.sibling
+	}
+	before.sibling = next
 }
 
 // mark notes that r may differ from the RM's.

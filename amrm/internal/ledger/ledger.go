@@ -11,7 +11,6 @@
 package ledger
 
 import (
-	"maps"
 	"time"
 
 	"github.com/spindle-yarn/spindle/records"
@@ -67,11 +66,12 @@ type Ledger struct {
 	counts Counts
 
 	// Asks.
-	keys      shrinkingMap[int64, *key] // by allocation request ID; see key.sibling
+	keys      table[key] // by allocation request ID; see key.sibling
 	shared    shrinkingMap[shapeID, *key]
 	lastShape *shape // spares runs of like asks a lookup and a copy
 	lastKey   *key
 	nextID    int64
+	keyCount  int // without successors
 	blocked   int // successors
 	nextAsk   uint32
 	stamp     uint64 // marks the rows that one walk has visited
@@ -84,9 +84,9 @@ type Ledger struct {
 	waiting  []*Ask
 	parked   []*Holding
 
-	// Containers. A nil entry is one that ended lately.
-	containers shrinkingMap[containerKey, *Holding]
-	ended      []containerKey
+	// Containers. Those that ended lately are all the one Holding gone.
+	containers table[Holding]
+	ended      []slot
 	endedNext  int
 	nextExpiry time.Duration
 	updating   int
@@ -142,26 +142,4 @@ func (l *Ledger) Counts() Counts {
 	counts := l.counts
 	counts.Blacklisted = len(l.blacklist)
 	return counts
-}
-
-// shrinkingMap is a map that gives back its memory once it has emptied, as Go's does not.
-type shrinkingMap[K comparable, V any] struct {
-	m    map[K]V
-	peak int
-}
-
-func (s *shrinkingMap[K, V]) set(k K, v V) {
-	if s.m == nil {
-		s.m = map[K]V{}
-	}
-	s.m[k] = v
-	s.peak = max(s.peak, len(s.m))
-}
-
-func (s *shrinkingMap[K, V]) shrink() {
-	if s.peak > 1024 && len(s.m) < s.peak/8 {
-		smaller := make(map[K]V, len(s.m))
-		maps.Copy(smaller, s.m)
-		s.m, s.peak = smaller, len(smaller)
-	}
 }

@@ -68,12 +68,10 @@ func (l *Ledger) takeBack(f *flight) {
 	}
 	// The opportunistic allocator runs first, and what it granted is lost with the call.
 	if !f.trial {
-		for _, k := range l.keys.m {
-			for ; k != nil; k = k.sibling {
-				if k.shape.execution == records.Opportunistic && k.any.stated > 0 && !l.additive(k) {
-					k.any.stated = unknown
-					l.enqueue(k)
-				}
+		for k := range l.allKeys {
+			if k.shape.execution == records.Opportunistic && k.any.stated > 0 && !l.additive(k) {
+				k.any.stated = unknown
+				l.enqueue(k)
 			}
 		}
 	}

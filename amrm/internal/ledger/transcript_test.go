@@ -130,7 +130,7 @@ func (p *player) do(command string, args []string) {
 		l.Resync()
 	case "books":
 		counts := l.Counts()
-		p.say("keys %d, outstanding %d, held %d, releasing %d", len(l.keys.m), counts.Outstanding, counts.Held, counts.Releasing)
+		p.say("keys %d, outstanding %d, held %d, releasing %d", l.keyCount, counts.Outstanding, counts.Held, counts.Releasing)
 	default:
 		p.Fatalf("unknown command %q", command)
 	}
