@@ -1,11 +1,9 @@
 package nmclient
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/spindle-yarn/spindle/internal/launch"
@@ -16,9 +14,15 @@ import (
 // A call is one operation on one container, from the caller's request to its
 // Result. Once it is submitted, Client.mu guards it.
 type call struct {
-	Result
-	refusal error        // why it cannot be made at all
-	body    []byte       // its part of a request
+	Op            Op
+	Container     records.Container
+	err           error
+	serviceData   ServiceData
+	status        *records.ContainerStatus // by pointer, since starts wait by the thousand
+	localizations []records.Localization
+
+	refusal error // why it cannot be made at all
+	body    body
 	made    time.Time    // when it was submitted
 	expires time.Time    // when its container token does, if it sends one
 	done    chan<- *call // where a caller waits, until it is reported; nil for Results
@@ -32,16 +36,24 @@ type call struct {
 	// doubt is set on an uncertain start that is not to be sent again. The call
 	// asks for the container's status instead, and fails so if there is none.
 	doubt error
-	// signal is the request of a signal that waits for its container's process.
+	// signal is set while it waits for its container's process.
 	// Until there is one, the call asks for the container's status instead.
-	signal     []byte
+	signal     records.Signal
 	batchLimit int // set while a failed batch is being halved
 	postponed  int
 }
 
+func (k *call) result() Result {
+	r := Result{Op: k.Op, Container: k.Container, Err: k.err, ServiceData: k.serviceData, Localizations: k.localizations}
+	if k.status != nil {
+		r.Status = *k.status
+	}
+	return r
+}
+
 // sends is the kind of request that k goes out in next.
 func (k *call) sends() Op {
-	if k.doubt != nil || k.signal != nil {
+	if k.doubt != nil || k.signal != 0 {
 		return OpStatus
 	}
 	return k.Op
@@ -52,8 +64,8 @@ func (k *call) inquire(doubt error) {
 	k.doubt, k.batchLimit, k.body = doubt, 0, k.statusRequest()
 }
 
-func (k *call) statusRequest() []byte {
-	return wire.AppendNodeRequest(nil, wire.NodeStatus, &wire.NodeRequest{ID: k.Container.ID})
+func (k *call) statusRequest() body {
+	return encodeBody(OpStatus, &wire.NodeRequest{ID: k.Container.ID})
 }
 
 // awaitsStop reports whether a stop of k's container is queued behind it.
@@ -65,8 +77,6 @@ func (k *call) awaitsStop() bool {
 	}
 	return false
 }
-
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func newCall(op Op, container records.Container, q *wire.NodeRequest, refusal error) *call {
 	k := &call{Op: op, Container: container, refusal: refusal}
@@ -82,10 +92,7 @@ func newCall(op Op, container records.Container, q *wire.NodeRequest, refusal er
 			k.expires = wire.ContainerTokenExpiry(container.Token)
 		}
 		q.ID, q.Token = container.ID, container.Token
-		buffer := buffers.Get().(*[]byte)
-		*buffer = wire.AppendNodeRequest((*buffer)[:0], ops[op].method, q)
-		k.body = bytes.Clone(*buffer)
-		buffers.Put(buffer)
+		k.body = encodeBody(op, q)
 	}
 	return k
 }
@@ -104,7 +111,7 @@ func (c *Client) launchCall(op Op, container records.Container, l records.Launch
 	case l.Retry.Window > 0 && wire.PredatesRetryWindows(container.Token):
 		err = fmt.Errorf("%w: a Retry.Window needs Hadoop 3.1: %w", records.ErrInvalidLaunch, records.ErrUnsupported)
 	default:
-		q.Context, err = launch.Encode(l, c.cfg.Credentials)
+		q.Context, err = c.encoder.Encode(&l, c.cfg.Credentials)
 	}
 	return newCall(op, container, &q, err)
 }
@@ -114,8 +121,8 @@ func signalCall(container records.Container, signal records.Signal) *call {
 	if signal < records.SignalQuit || signal > records.SignalKill {
 		err = fmt.Errorf("YARN has no signal %d", signal)
 	}
-	k := newCall(OpSignal, container, &wire.NodeRequest{Signal: signal}, err)
-	k.signal, k.body = k.body, k.statusRequest()
+	k := newCall(OpStatus, container, &wire.NodeRequest{}, err)
+	k.Op, k.signal = OpSignal, signal
 	return k
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spindle-yarn/spindle/conf"
+	"github.com/spindle-yarn/spindle/internal/launch"
 	"github.com/spindle-yarn/spindle/internal/rpc"
 	"github.com/spindle-yarn/spindle/records"
 	"github.com/spindle-yarn/spindle/security"
@@ -52,6 +53,7 @@ type Client struct {
 	cfgErr  error
 	rpc     rpc.Config
 	pace    rpc.Retry
+	encoder launch.Encoder
 	running sync.WaitGroup
 	closing chan struct{}
 	once    sync.Once

@@ -88,7 +88,7 @@ func (c *Client) nextBatch(n *node, batch []*call) []*call {
 			if q.first.batchLimit > 0 {
 				limit = min(limit, q.first.batchLimit)
 			}
-			if size += len(q.first.body); len(batch) >= limit || len(batch) > 0 && size > maxBatchBytes {
+			if size += q.first.body.len(); len(batch) >= limit || len(batch) > 0 && size > maxBatchBytes {
 				break
 			}
 			if k := n.pop(n.turn); c.stillWanted(k, now) {

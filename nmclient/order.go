@@ -75,12 +75,12 @@ var errWithdrawn = errors.New("withdrawn")
 
 // report gives k's outcome to whoever wants it.
 func (c *Client) report(k *call, err error) {
-	k.body = nil
+	k.body = body{}
 	if err != nil {
 		e := k.failure(err)
 		e.unusable = k.Op == OpStart && k.refusal == nil &&
 			!errors.Is(err, records.ErrInvalidLaunch) && !errors.Is(err, ErrAlreadyStarted) && !errors.Is(err, ErrClosed)
-		k.Err = e
+		k.err = e
 	}
 	if k.Op == OpStart && err != nil {
 		c.stats.StartFailures++
@@ -99,7 +99,7 @@ func (c *Client) report(k *call, err error) {
 }
 
 func (k *call) failure(err error) *Error {
-	reads := k.Op == OpStatus || k.Op == OpLocalizations || k.signal != nil
+	reads := k.Op == OpStatus || k.Op == OpLocalizations || k.signal != 0
 	return &Error{
 		Op: k.Op, Container: k.Container.ID, Node: k.Container.Node, Err: err,
 		uncertain: (k.uncertain || k.inFlight) && !reads,
@@ -123,13 +123,13 @@ func (c *Client) waitAll(ctx context.Context, calls []*call, handle func(*Result
 	for range calls {
 		select {
 		case k := <-done:
-			handle(&k.Result)
+			handle(new(k.result()))
 		case <-ctx.Done():
 			for _, result := range c.abandon(calls, ctx.Err()) {
 				handle(&result)
 			}
 			for len(done) > 0 {
-				handle(&(<-done).Result)
+				handle(new((<-done).result()))
 			}
 			return
 		}

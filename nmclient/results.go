@@ -47,7 +47,7 @@ func (o *outbox) len() int { return len(o.channel) + o.backlog.len }
 func (c *Client) post(k *call) {
 	o := &c.results
 	if o.backlog.len == 0 && len(o.channel) < cap(o.channel) {
-		o.channel <- k.Result
+		o.channel <- k.result()
 		return
 	}
 	if o.backlog.push(k); o.backlog.len == 1 && !c.closed {
@@ -59,7 +59,7 @@ func (c *Client) post(k *call) {
 func (c *Client) forward(channel chan<- Result, k *call) {
 	for k != nil {
 		select {
-		case channel <- k.Result:
+		case channel <- k.result():
 		case <-c.closing:
 			return
 		}
@@ -79,7 +79,7 @@ func (o *outbox) close() {
 		rest <- result
 	}
 	for o.backlog.len > 0 {
-		rest <- o.backlog.pop().Result
+		rest <- o.backlog.pop().result()
 	}
 	close(rest)
 	o.channel = rest

@@ -147,7 +147,7 @@ func (c *Client) request(ctx context.Context, s *session, token records.Token, k
 	defer buffers.Put(buffer)
 	*buffer = (*buffer)[:0]
 	for _, k := range batch {
-		*buffer = append(*buffer, k.body...)
+		*buffer = k.body.appendTo(*buffer)
 	}
 	reply, err := s.rpc.Do(ctx, rpc.Request{Method: ops[kind].method, Body: *buffer, NotIdempotent: true})
 	if err != nil || !ops[kind].batched {

@@ -40,7 +40,7 @@ func (c *Client) settleReply(s *session, batch []*call, reply wire.NodeReply) {
 	for i, k := range batch {
 		k.inFlight = false
 		if kind == OpStart {
-			k.ServiceData = reply.ServiceData
+			k.serviceData = reply.ServiceData
 		}
 		switch o := find(i, k.Container.ID); {
 		case o == nil:
@@ -48,11 +48,11 @@ func (c *Client) settleReply(s *session, batch []*call, reply wire.NodeReply) {
 			c.finish(k, errUnmentioned)
 		case o.Err != nil:
 			c.settleRefusal(k, o.Err)
-		case k.signal != nil:
+		case k.signal != 0:
 			c.settleProbe(k, o.Status)
 		default:
-			if k.Localizations = o.Localizations; k.Op == OpStatus {
-				k.Status = *o.Status
+			if k.localizations = o.Localizations; k.Op == OpStatus {
+				k.status = o.Status
 			}
 			proven = kind == OpStart || kind == OpUpdate
 			c.finish(k, nil)
@@ -77,7 +77,8 @@ func (c *Client) settleProbe(k *call, status *records.ContainerStatus) {
 	case status.SubState == records.SubStateScheduled:
 		c.awaitLaunch(k, errUnlaunched)
 	default:
-		k.body, k.signal, k.uncertain = k.signal, nil, false
+		k.body = encodeBody(OpSignal, &wire.NodeRequest{ID: k.Container.ID, Signal: k.signal})
+		k.signal, k.uncertain = 0, false
 		c.offer(k)
 	}
 }

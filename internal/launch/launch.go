@@ -17,20 +17,21 @@ import (
 // inherited with l's own added, less what only an AM may hold. inherited may be
 // nil. Errors match [records.ErrInvalidLaunch] and hold no argument or value.
 func Encode(l records.Launch, inherited *security.Credentials) (wire.LaunchContext, error) {
-	if len(l.Tokens)+len(l.Secrets) > 0 {
-		inherited = withOwn(&l, inherited.ForContainers())
-	}
-	return EncodeWith(l, inherited.MarshalForContainers())
+	return EncodeWith(l, tokenFileFor(&l, inherited))
 }
 
-func withOwn(l *records.Launch, c *security.Credentials) *security.Credentials {
+func tokenFileFor(l *records.Launch, inherited *security.Credentials) records.Secret {
+	if len(l.Tokens)+len(l.Secrets) == 0 {
+		return inherited.MarshalForContainers()
+	}
+	c := inherited.ForContainers()
 	for _, token := range l.Tokens {
 		c.AddToken(token)
 	}
 	for alias, key := range l.Secrets {
 		c.SetSecretKey(alias, key)
 	}
-	return c
+	return c.MarshalForContainers()
 }
 
 // EncodeWith is [Encode] with the token file given whole, as for an AM's own
@@ -41,21 +42,25 @@ func EncodeWith(l records.Launch, tokenFile records.Secret) (wire.LaunchContext,
 	if err != nil {
 		return wire.LaunchContext{}, invalid(err)
 	}
-	command, err := encodeCommand(&l, prelude, &used)
-	if err != nil {
-		return wire.LaunchContext{}, invalid(err)
-	}
-	if err := checkRetry(l.Retry); err != nil {
-		return wire.LaunchContext{}, invalid(err)
-	}
-	files, err := EncodeFiles(l.Files)
+	c, err := encodeRest(&l, prelude, used)
 	if err != nil {
 		return wire.LaunchContext{}, err
 	}
-	return wire.LaunchContext{
-		Files: files, Credentials: tokenFile, ServiceData: l.ServiceData,
-		Env: env, Command: command, ACLs: l.ACLs, Retry: l.Retry,
-	}, nil
+	c.Env, c.Credentials = env, tokenFile
+	c.Files, err = EncodeFiles(l.Files)
+	return c, err
+}
+
+// encodeRest encodes all of l but its variables, files and credentials.
+func encodeRest(l *records.Launch, prelude string, used budget) (wire.LaunchContext, error) {
+	command, err := encodeCommand(l, prelude, &used)
+	if err == nil {
+		err = checkRetry(l.Retry)
+	}
+	if err != nil {
+		return wire.LaunchContext{}, invalid(err)
+	}
+	return wire.LaunchContext{ServiceData: l.ServiceData, Command: command, ACLs: l.ACLs, Retry: l.Retry}, nil
 }
 
 func invalid(err error) error { return fmt.Errorf("%w: %w", records.ErrInvalidLaunch, err) }

@@ -19,6 +19,8 @@ type LaunchContext struct {
 	Command     []string
 	ACLs        records.ACLs
 	Retry       records.Retry
+	// Shared holds further fields, already encoded, that many contexts have in common. No decoder sets it.
+	Shared []byte
 }
 
 // Variable is one entry of an environment.
@@ -44,6 +46,7 @@ type URL struct {
 
 // AppendLaunchContext appends the body of a ContainerLaunchContextProto.
 func AppendLaunchContext(b []byte, c LaunchContext) []byte {
+	b = append(b, c.Shared...)
 	for _, file := range c.Files {
 		b = AppendMessage(b, 1, appendLocalResource, file)
 	}
