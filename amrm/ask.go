@@ -55,7 +55,8 @@ type Request struct {
 	Value any
 }
 
-// Ask is the handle of a [Request] that was made.
+// Ask is the handle of a [Request] that was made. The nil Ask, which goes with a
+// container of an earlier attempt, wants nothing and cannot be changed.
 type Ask struct {
 	entry  ledger.Ask
 	client *Client
@@ -89,6 +90,8 @@ func (c *Client) Check(req Request) error {
 }
 
 func invalidAsk(err error) error { return fmt.Errorf("amrm: %w: %w", ErrInvalidAsk, err) }
+
+var errNoAsk = invalidAsk(errors.New("the Ask is nil, as it is for a container of an earlier attempt"))
 
 // check validates req and fills in spec. The caller holds c.mu.
 func (c *Client) check(req *Request, spec *ledger.Spec) error {
@@ -222,7 +225,7 @@ func (r *Registration) checkNamed(size records.Resource) error {
 	return nil
 }
 
-// Value returns the request's Value. A nil Ask has none.
+// Value returns the request's Value.
 func (a *Ask) Value() any {
 	if a == nil {
 		return nil
@@ -233,6 +236,9 @@ func (a *Ask) Value() any {
 // Request returns what is asked for, with its profile expanded. Count is the
 // number granted so far plus the number outstanding.
 func (a *Ask) Request() Request {
+	if a == nil {
+		return Request{}
+	}
 	a.client.mu.Lock()
 	defer a.client.mu.Unlock()
 	return a.request()
@@ -253,6 +259,9 @@ func (a *Ask) request() Request {
 // Outstanding returns how many containers are still to be granted. Those that
 // have been granted may still be waiting among the events.
 func (a *Ask) Outstanding() int {
+	if a == nil {
+		return 0
+	}
 	a.client.mu.Lock()
 	defer a.client.mu.Unlock()
 	return a.entry.Outstanding()
@@ -261,6 +270,9 @@ func (a *Ask) Outstanding() int {
 // Add asks for n more containers, also after all have been granted: Add(1) replaces
 // one that was lost. A negative n asks for fewer, down to none.
 func (a *Ask) Add(n int) error {
+	if a == nil {
+		return errNoAsk
+	}
 	a.client.mu.Lock()
 	defer a.client.unlock()
 	return a.add(n)
@@ -269,6 +281,9 @@ func (a *Ask) Add(n int) error {
 // Resize makes the ask what it would be had its Count been total: the containers
 // granted so far count towards it, and none is taken back.
 func (a *Ask) Resize(total int) error {
+	if a == nil {
+		return errNoAsk
+	}
 	if total < 0 {
 		return invalidAsk(fmt.Errorf("the count %d is negative", total))
 	}
@@ -294,7 +309,7 @@ func (a *Ask) add(n int) error {
 
 // Cancel withdraws what is outstanding, for good. Containers that were granted
 // before are still delivered; those that the RM grants later are released. It
-// may be repeated, and does nothing to a nil Ask.
+// may be repeated.
 func (a *Ask) Cancel() {
 	if a == nil {
 		return

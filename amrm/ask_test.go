@@ -222,3 +222,19 @@ func TestUpdatesThatWouldNeverBeAnsweredAreRefused(t *testing.T) {
 		})
 	}
 }
+
+func TestTheNilAskOfASurvivorNeverPanics(t *testing.T) {
+	a := amrm.Completed{}.Ask
+	a.Cancel()
+	require.ErrorIs(t, a.Add(1), amrm.ErrInvalidAsk)
+	require.ErrorIs(t, a.Resize(1), amrm.ErrInvalidAsk)
+	require.Equal(t, []any{nil, 0, amrm.Request{}}, []any{a.Value(), a.Outstanding(), a.Request()})
+}
+
+func TestChangingAConstraintAfterRegistrationHasNoEffect(t *testing.T) {
+	cfg := new(stubRM).config(t)
+	cfg.Constraints = []records.TagConstraint{{Tag: "a", Constraint: records.AntiAffinity(records.NodeScope, "a")}}
+	rm := register(t, cfg)
+	cfg.Constraints[0].Constraint.Tags[0] = "x"
+	require.Equal(t, []string{"a"}, rm.Config().Constraints[0].Constraint.Tags)
+}

@@ -96,7 +96,10 @@ func newClient(cfg Config) (*Client, error) {
 		wakeHeartbeat: make(chan struct{}, 1), wakeDelivery: make(chan struct{}, 1), wakeLookup: make(chan struct{}, 1),
 		stats: Stats{Completed: map[records.ExitClass]uint64{}},
 	}
-	c.cfg.Constraints = slices.Clone(cfg.Constraints)
+	c.cfg.Constraints = slices.Clone(cfg.Constraints) // they are sent again at each resync
+	for i, rule := range cfg.Constraints {
+		c.cfg.Constraints[i].Constraint = ledger.CloneConstraint(rule.Constraint)
+	}
 	c.closing, c.close = context.WithCancel(context.Background())
 	if c.racks = conf.NewRacks(cfg.Racks); cfg.Racks == nil {
 		c.racks = cfg.Conf.Racks()

@@ -69,7 +69,7 @@ func (a *Ask) Spec() Spec {
 	s := a.key.shape
 	spec := Spec{
 		ID: a.callersID(), Priority: s.priority, Resource: s.resource, ExecutionType: s.execution, Strict: s.locality.strict(),
-		Labelled: s.labelled, Label: s.label, Tags: slices.Clone(s.tags), Constraint: cloneConstraint(s.constraint),
+		Labelled: s.labelled, Label: s.label, Tags: slices.Clone(s.tags), Constraint: CloneConstraint(s.constraint),
 	}
 	for _, r := range a.places {
 		if r.host {

@@ -128,7 +128,7 @@ func (l *Ledger) shapeOf(spec *Spec) *shape {
 }
 
 func schedulingShape(id shapeID, spec *Spec) *shape {
-	s := &shape{shapeID: id, tags: sortedSet(slices.Clone(spec.Tags)), constraint: cloneConstraint(spec.Constraint)}
+	s := &shape{shapeID: id, tags: sortedSet(slices.Clone(spec.Tags)), constraint: CloneConstraint(spec.Constraint)}
 	var detail []byte
 	for _, tag := range s.tags {
 		detail = wire.AppendBytes(detail, 1, tag)
@@ -145,10 +145,11 @@ func sortedSet(names []string) []string {
 	return slices.Compact(names)
 }
 
-func cloneConstraint(c records.Constraint) records.Constraint {
+// CloneConstraint returns a copy that shares no memory with c.
+func CloneConstraint(c records.Constraint) records.Constraint {
 	c.Tags, c.Parts = slices.Clone(c.Tags), slices.Clone(c.Parts)
 	for i, part := range c.Parts {
-		c.Parts[i] = cloneConstraint(part)
+		c.Parts[i] = CloneConstraint(part)
 	}
 	return c
 }
