@@ -70,7 +70,49 @@ func (c *Client) MaxResource(ctx context.Context) (records.Resource, error) {
 
 // Queue reports on a queue, by name or by path, and on all those below it.
 func (c *Client) Queue(ctx context.Context, name string) (records.QueueReport, error) {
-	var queue records.QueueReport
+	queue, err := withPaths(name, func(name string) (records.QueueReport, error) { return c.fetchQueue(ctx, name) })
+	return queue, failed(err, "queue", name)
+}
+
+const rootQueue = "root"
+
+func isQueuePath(name string) bool {
+	return name == rootQueue || strings.HasPrefix(name, rootQueue+".")
+}
+
+// withPaths fetches a queue and works out the paths in it, since before Hadoop 3.4
+// the CapacityScheduler gives only names.
+func withPaths(name string, fetch func(name string) (records.QueueReport, error)) (records.QueueReport, error) {
+	queue, err := fetch(name)
+	switch {
+	case err != nil || isQueuePath(queue.Path):
+	case strings.HasPrefix(name, rootQueue+"."):
+		queue.Path = name
+	case name != rootQueue: // the FifoScheduler answers every name with its one queue
+		var root records.QueueReport
+		root, err = withPaths(rootQueue, fetch)
+		walkQueues(root, func(other records.QueueReport, _ error) bool {
+			if other.Name == queue.Name {
+				queue.Path = other.Path
+			}
+			return other.Name != queue.Name
+		})
+	}
+	addChildPaths(&queue)
+	return queue, err
+}
+
+func addChildPaths(queue *records.QueueReport) {
+	for i := range queue.Children {
+		child := &queue.Children[i]
+		if !isQueuePath(child.Path) {
+			child.Path = queue.Path + "." + child.Name
+		}
+		addChildPaths(child)
+	}
+}
+
+func (c *Client) fetchQueue(ctx context.Context, name string) (queue records.QueueReport, err error) {
 	reply, err := c.call(ctx, "getQueueInfo", wire.AppendQueueRequest(nil, wire.QueueRequest{Name: name, Children: true, Recursive: true}))
 	switch {
 	case err != nil:
@@ -79,13 +121,13 @@ func (c *Client) Queue(ctx context.Context, name string) (records.QueueReport, e
 	default:
 		queue, err = wire.Unwrap(reply, wire.Reader.QueueReport)
 	}
-	return queue, failed(err, "queue", name)
+	return queue, err
 }
 
 // Queues lists every queue, each before its children.
 func (c *Client) Queues(ctx context.Context) iter.Seq2[records.QueueReport, error] {
 	return func(yield func(records.QueueReport, error) bool) {
-		root, err := c.Queue(ctx, "root")
+		root, err := c.Queue(ctx, rootQueue)
 		if err != nil {
 			yield(root, err)
 			return

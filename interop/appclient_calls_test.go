@@ -112,6 +112,7 @@ func TestAppClientSubmissionContextAndReports(t *testing.T) {
 		require.ElementsMatch(t, []string{"root", "root.default", "root.batch", "root.small"}, paths)
 		queue, err := client.Queue(ctx, "batch")
 		require.NoError(t, err)
+		require.Equal(t, "root.batch", queue.Path)
 		require.InDelta(t, 0.3, queue.Capacity, 0.001)
 		require.Equal(t, records.QueueRunning, queue.State)
 		require.Equal(t, r.Usage.Used, queue.Usage.Allocated)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +25,7 @@ func TestSecurityShellUnderPrivacyCore(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "greeting")
 	require.NoError(t, os.WriteFile(file, []byte("hello\n"), 0o600))
 	shell := func(env []string, flags ...string) *exec.Cmd {
-		args := append(flags, "-n", "2", "--memory", "128", "--files", file, "--", "cat", "greeting")
+		args := slices.Concat(flags, []string{"-n", "2", "--memory", "128", "--files", file, "--", "cat", "greeting"})
 		cmd := exec.CommandContext(secureContext(t), cluster.Build(t, "./examples/shell"), args...)
 		cmd.Env = append(os.Environ(), env...)
 		return cmd

@@ -90,7 +90,7 @@ func (c secureCluster) checkClientPort(t *testing.T) {
 			err := c.client(t, appclient.Config{Identity: id, Dial: tap.Dial}).Application(app.ID()).Move(secureContext(t), queue)
 			var remote *records.RemoteError
 			require.ErrorAs(t, err, &remote)
-			require.True(t, strings.Contains(remote.Message+remote.Trace, queue), "%.300s", remote.Message)
+			require.True(t, strings.Contains(remote.Message+remote.Trace, queue), "%.300s", remote.Message) //nolint:testifylint // too long to print
 			tap.requireProtected(t, c.RM().Addr, marker)
 		})
 	}
