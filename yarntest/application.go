@@ -167,7 +167,8 @@ func (a *Application) Pending() (n int) {
 // Blacklist is the RM's copy, sorted.
 func (a *Application) Blacklist() []string { return a.cluster.model.Blacklist(a.app) }
 
-// Headroom is what the RM would now tell the AM that it can still get.
+// Headroom is what the RM would now tell the AM that it can still get. As in
+// Hadoop, it learns what other queues hold only while its own queue has asks.
 func (a *Application) Headroom() records.Resource { return a.cluster.model.Headroom(a.app) }
 
 // Grant allocates one container for the ask's priority, ID and execution type,

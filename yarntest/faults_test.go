@@ -184,8 +184,9 @@ func TestChaosFollowsItsSeed(t *testing.T) {
 		})
 		return details
 	}
-	require.Equal(t, faults(7), faults(7))
-	require.NotEqual(t, faults(7), faults(8))
+	first := faults(7)
+	require.Equal(t, first, faults(7))
+	require.NotEqual(t, first, faults(8))
 }
 
 func TestChaosInjectsEveryKindOfFault(t *testing.T) {

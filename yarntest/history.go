@@ -38,7 +38,7 @@ type Event struct {
 	Attempt   records.AttemptID
 	Container records.ContainerID
 	Node      records.NodeID
-	// ExitStatus is that of a container which the event ends.
+	// ExitStatus is the container's, and [records.StatusUnset] until it has ended.
 	ExitStatus records.ExitStatus
 	Detail     string
 }

@@ -170,7 +170,11 @@ func aQueuesLabelIsTheDefault(w *world) {
 	am, nodes := w.masterIn("alice", "labelled"), w.nodes()
 	assert.Equal(w, nodes[1:], nodesOf(am.get(anywhere(1, mb(512)))))
 	assert.Equal(w, nodes[:1], nodesOf(am.get(labelled("", anywhere(1, mb(512))))))
-	assert.EqualValues(w, 1, am.last.Nodes, "only the nodes with the queue's label count")
+	counted := 2
+	if w.atLeast(3, 4) {
+		counted = 1 // only those with the queue's label
+	}
+	assert.EqualValues(w, counted, am.last.Nodes)
 }
 
 func badLabelsAreRefused(w *world) {

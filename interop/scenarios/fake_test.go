@@ -42,6 +42,7 @@ type fake struct {
 }
 
 func (f fake) clientConfig(user string) appclient.Config { return f.c.ClientConfigFor(user) }
+func (f fake) atLeast(int, int) bool                     { return true }
 func (f fake) nodes() []records.NodeID                   { return f.ids }
 func (f fake) idleMaster() records.Launch                { return idle }
 

@@ -69,6 +69,8 @@ func (h *hadoop) clientConfig(user string) appclient.Config {
 	return appclient.Config{Conf: h.conf, Identity: security.SimpleIdentity(user), Dial: h.relay.Dial}
 }
 
+func (h *hadoop) atLeast(major, minor int) bool { return cluster.AtLeast(major, minor) }
+
 func (h *hadoop) nodes() (ids []records.NodeID) {
 	for _, nm := range h.c.NMs {
 		id, err := records.ParseNodeID(nm.Addr)

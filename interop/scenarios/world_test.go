@@ -20,6 +20,8 @@ import (
 // brings a fault about by itself, its backend does nothing.
 type backend interface {
 	clientConfig(user string) appclient.Config
+	// atLeast reports whether the cluster is of this release or a later one. The fake follows the latest.
+	atLeast(major, minor int) bool
 	// nodes are in the order of the setup's.
 	nodes() []records.NodeID
 	// asks is the RM's table: the count at each location that has one.

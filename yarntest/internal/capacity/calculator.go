@@ -28,7 +28,7 @@ func (c Calculator) Fits(r, limit resource) bool {
 }
 
 // Normalize returns the size that an ask for r is granted.
-func (c Calculator) Normalize(r, largest resource) resource {
+func (c Calculator) Normalize(r, largest resource) records.Resource {
 	r = c.roundUp(r.Max(c.Min))
 	if !c.Dominant {
 		return memoryOnly(min(r.MemoryMB, largest.MemoryMB))

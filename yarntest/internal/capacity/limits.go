@@ -1,5 +1,7 @@
 package capacity
 
+import "github.com/spindle-yarn/spindle/records"
+
 // offered is what the queues above leave to q: its own use and whatever they have free.
 func (q *Queue) offered(label string) resource {
 	t, p := q.tree, q.Parent
@@ -65,7 +67,7 @@ func (q *Queue) Visit() {
 }
 
 // Headroom is what the RM tells a user's applications that they could still get.
-func (q *Queue) Headroom(user, label string) resource {
+func (q *Queue) Headroom(user, label string) records.Resource {
 	t, u := q.tree, q.in(label)
 	limit := q.ceiling(label)
 	if label == "" {
@@ -79,7 +81,7 @@ func (q *Queue) Headroom(user, label string) resource {
 }
 
 // AdmitMaster counts an AM against the queue's limit for AMs, if it fits or is the first.
-func (q *Queue) AdmitMaster(label string, size resource) (limit resource, ok bool) {
+func (q *Queue) AdmitMaster(label string, size resource) (limit records.Resource, ok bool) {
 	t := q.tree
 	if q.MaxAMPercent > 0 && q.masters != (resource{}) {
 		usable := q.Guaranteed(label)

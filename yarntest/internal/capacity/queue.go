@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/spindle-yarn/spindle/records"
 )
 
 // Settings are one queue's, with the defaults of yarntest.Queue.
@@ -151,7 +153,7 @@ func (t *Tree) Grow(label string, r resource) {
 }
 
 // Total is the size of a partition.
-func (t *Tree) Total(label string) resource { return t.totals[label] }
+func (t *Tree) Total(label string) records.Resource { return t.totals[label] }
 
 // CanUse reports whether the queue has access to a partition.
 func (q *Queue) CanUse(label string) bool {
@@ -168,7 +170,7 @@ func (q *Queue) in(label string) *usage {
 }
 
 // Used is what the queue and those below it hold in a partition.
-func (q *Queue) Used(label string) resource { return q.in(label).used }
+func (q *Queue) Used(label string) records.Resource { return q.in(label).used }
 
 // Charge adds r, which may be negative, to what a user holds in a leaf.
 func (q *Queue) Charge(user, label string, r resource) {
@@ -190,7 +192,7 @@ func (q *Queue) Activate(user string, n int) {
 }
 
 // Guaranteed is the queue's capacity in a partition.
-func (q *Queue) Guaranteed(label string) resource { return q.part(label, q.absolute) }
+func (q *Queue) Guaranteed(label string) records.Resource { return q.part(label, q.absolute) }
 
 func (q *Queue) ceiling(label string) resource { return q.part(label, q.absMax) }
 
