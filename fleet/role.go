@@ -20,7 +20,8 @@ type role struct {
 
 	tasks           []task
 	states          [stateCount]int
-	begun, finished int // among the first Count tasks
+	blocks          [][stateCount]int16 // states of each blockSize tasks, so that Select can pass over them
+	begun, finished int                 // among the first Count tasks
 
 	again []int // Waiting tasks that go first; some may have moved on
 	fresh int   // no other task before this index is Waiting
@@ -34,6 +35,8 @@ type role struct {
 	held     []*run    // Allocated; some may have ended
 	failures []int64
 }
+
+const blockSize = 1024
 
 // task is small, since there are millions, and points only to what never
 // changes, so that a copy is a snapshot.
@@ -68,6 +71,7 @@ func (t *task) history() past {
 func (r *role) tally(i, sign int) {
 	t := &r.tasks[i]
 	r.states[t.state] += sign
+	r.blocks[i/blockSize][t.state] += int16(sign)
 	if i < r.Count && t.begun {
 		r.begun += sign
 	}
@@ -130,7 +134,10 @@ func (f *Fleet) resize(r *role, count int) {
 		}
 	}
 	r.tasks = slices.Grow(r.tasks, max(count-known, 0))
-	for now := time.Now().UnixNano(); len(r.tasks) < count; r.states[Waiting]++ {
+	for now := time.Now().UnixNano(); len(r.tasks) < count; r.tally(len(r.tasks)-1, 1) {
+		if len(r.tasks)%blockSize == 0 {
+			r.blocks = append(r.blocks, [stateCount]int16{})
+		}
 		r.tasks = append(r.tasks, task{since: now})
 	}
 }

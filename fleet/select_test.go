@@ -21,7 +21,7 @@ func TestSelectAgreesWithTasks(t *testing.T) {
 		rm, err := amrm.Register(t.Context(), app.AMConfig())
 		require.NoError(t, err)
 		defer rm.Close()
-		a, b := role("a", 9), role("b", 5)
+		a, b := role("a", 2050), role("b", 5)
 		a.MaxRunning = 4
 		f, err := fleet.New(rm, fleet.Config{Roles: []fleet.Role{a, role("none", 0), b}})
 		require.NoError(t, err)
@@ -45,7 +45,7 @@ func TestSelectAgreesWithTasks(t *testing.T) {
 				all := slices.DeleteFunc(slices.Collect(f.Tasks()), func(task fleet.Task) bool {
 					return name != "" && task.Role != name || states != nil && !slices.Contains(states, task.State)
 				})
-				for offset := -1; offset < 16; offset++ {
+				for _, offset := range []int{-1, 0, 1, 2, 3, 5, 1019, 1023, 1024, 2043, 2047, 2049, 2050, 2054, 2055} {
 					for _, limit := range []int{-1, 0, 1, 3, 100} {
 						selection := fleet.Selection{Role: name, States: states, Offset: offset, Limit: limit}
 						page, matching := f.Select(selection)

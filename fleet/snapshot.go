@@ -99,23 +99,22 @@ func (f *Fleet) Select(s Selection) (page []Task, matching int) {
 		if s.Role != "" && s.Role != r.Name {
 			continue
 		}
-		inRole := 0
-		for state, n := range r.states {
-			if wanted[state] {
-				inRole += n
+		for b, block := range r.blocks {
+			before := matching
+			for state, n := range &block {
+				if wanted[state] {
+					matching += int(n)
+				}
 			}
-		}
-		skip := max(s.Offset, matching) - matching
-		matching += inRole
-		take, i := min(inRole-skip, max(s.Limit, 0)-len(page)), 0
-		if inRole == len(r.tasks) {
-			i, skip = skip, 0
-		}
-		for ; take > 0; i++ {
-			if t := &r.tasks[i]; wanted[t.state] && skip > 0 {
-				skip--
-			} else if wanted[t.state] {
-				page, take = append(page, f.view(r.Name, i, t)), take-1
+			if matching <= s.Offset {
+				continue
+			}
+			for i := b * blockSize; before < matching && len(page) < s.Limit; i++ {
+				if t := &r.tasks[i]; wanted[t.state] {
+					if before++; before > s.Offset {
+						page = append(page, f.view(r.Name, i, t))
+					}
+				}
 			}
 		}
 	}
