@@ -27,7 +27,7 @@ func (a *am) benchmark(b *testing.B, name, query string) {
 }
 
 // BenchmarkFleet is one refresh of the page, with 100 of the tasks running.
-// The last case is the worst, in which a filter passes over every task.
+// The last case is the worst, in which a filter passes over nearly every task.
 func BenchmarkFleet(b *testing.B) {
 	for _, count := range []int{100_000, 1_000_000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {

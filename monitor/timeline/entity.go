@@ -100,8 +100,9 @@ func (e Entity) freeze() (_ *frozen, size int, err error) {
 	}
 	related := map[string][]string{}
 	for key, ids := range e.Related {
+		key = name("a related type", key)
 		for _, id := range ids {
-			related[key] = append(related[name("a related type", key)], name("a related ID", id))
+			related[key] = append(related[key], name("a related ID", id))
 		}
 	}
 	now := time.Now()

@@ -3,6 +3,7 @@ package monitortest
 
 import (
 	"context"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -45,10 +46,10 @@ func Fleet(t testing.TB, rm *amrm.Client, roles ...fleet.Role) *fleet.Fleet {
 // Run runs f in the background, until the test's end at the latest.
 func Run(t testing.TB, f *fleet.Fleet) {
 	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan error, 1)
-	go func() { ended <- f.Run(ctx) }()
+	var running sync.WaitGroup
+	running.Go(func() { _ = f.Run(ctx) }) // most tests cut it short
 	t.Cleanup(func() {
 		cancel()
-		<-ended
+		running.Wait()
 	})
 }
