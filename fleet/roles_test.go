@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/spindle-yarn/spindle/amrm"
 	"github.com/spindle-yarn/spindle/fleet"
 	"github.com/spindle-yarn/spindle/records"
 	"github.com/spindle-yarn/spindle/yarntest"
