@@ -39,7 +39,7 @@ func publishHistory(rm *amrm.Client, domain string, events <-chan fleet.Event) {
 			continue
 		}
 		t := change.Task
-		if id, running := started[t.String()]; t.State == fleet.Running && !running {
+		if id, running := started[t.String()]; t.State == fleet.Starting {
 			started[t.String()] = t.Container.ID
 			publish(containerEntity, t.Container.ID.String(), "_START", t.Since,
 				map[string]any{"Node": t.Container.Node.String(), "Resources": t.Container.Resource.String()})

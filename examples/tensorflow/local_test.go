@@ -207,3 +207,18 @@ func TestAMissingPythonIsNamed(t *testing.T) {
 	j.finish(exitJobFailed)
 	require.Regexp(t, `(?s)The end of worker\[0\]'s stderr.*no such Python.*/no/such/python`, j.stderr.String())
 }
+
+func TestAnAMThatIsTerminatedGetsAnotherAttempt(t *testing.T) {
+	j := startLocal(t, `echo $CONTAINER_ID; case $CONTAINER_ID in *_01_*) exec sleep 600; esac`, "--max_app_attempts", "2")
+	master := strings.TrimSuffix(j.line(), "2") + "1"
+	files, err := filepath.Glob("/proc/[0-9]*/environ")
+	require.NoError(t, err)
+	for _, file := range files {
+		if env, _ := os.ReadFile(file); strings.Contains(string(env), "CONTAINER_ID="+master) && strings.Contains(string(env), j.temp) {
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
+			require.NoError(t, syscall.Kill(pid, syscall.SIGTERM))
+		}
+	}
+	require.Contains(t, j.line(), "_02_")
+	j.finish(0)
+}

@@ -37,11 +37,8 @@ type exitCodeError struct {
 }
 
 func main() {
-	// SIGHUP keeps its usual effect, so a job outlives the terminal that submitted it.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout is an error like any other
-	err := run(ctx, os.Args[1:])
-	stop()
+	err := run(context.Background(), os.Args[1:])
 	if err != nil {
 		note("%v", err)
 	}
@@ -50,8 +47,11 @@ func main() {
 
 func run(ctx context.Context, args []string) error {
 	if len(args) == 1 && args[0] == asMaster {
-		return masterMain(ctx)
+		return masterMain(ctx) // SIGTERM, as from a node that shuts down, ends only this attempt
 	}
+	// SIGHUP keeps its usual effect, so a job outlives the terminal that submitted it.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	if len(args) == 1 && args[0] == asTask {
 		return taskMain(ctx)
 	}

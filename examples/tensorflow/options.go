@@ -8,7 +8,6 @@ import (
 	"io"
 	"math"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spindle-yarn/spindle/appclient"
@@ -181,17 +180,15 @@ func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
 
 func printUsage(w io.Writer) {
 	o := newOptions()
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	row := func(f *flag.Flag) {
 		value, usage := flag.UnquoteUsage(f)
 		if !isSwitch(f) && f.DefValue != "" && !strings.HasSuffix(usage, ")") {
 			usage += " (" + f.DefValue + ")"
 		}
-		fmt.Fprintf(table, "  --%s %s\t%s\n", f.Name, value, usage)
+		fmt.Fprintf(w, "  --%s\n        %s\n", strings.TrimSpace(f.Name+" "+value), usage)
 	}
-	fmt.Fprint(table, "usage: tensorflow [flags] --main FILE [--args WORD...]\n\nHops's flags, with defaults in brackets:\n")
+	fmt.Fprint(w, "usage: tensorflow [flags] --main FILE [--args WORD...]\n\nHops's flags, with defaults in brackets:\n")
 	o.hops.VisitAll(row)
-	fmt.Fprint(table, "\nFurther flags, which go before --args:\n")
+	fmt.Fprint(w, "\nFurther flags, which go before --args:\n")
 	o.added.VisitAll(row)
-	_ = table.Flush() // there is nowhere to report it
 }
