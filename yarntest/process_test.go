@@ -109,12 +109,13 @@ func TestProcessesGetTheirFilesAndArguments(t *testing.T) {
 
 	c := yarntest.New(t, yarntest.Config{Processes: true})
 	container, stdout := runOne(t, c, records.Launch{
-		Shell: `zip/bin/say "$@"; tar/bin/say "$VALUE"; cat note; test -f plain.zip && test -s "$HADOOP_TOKEN_FILE_LOCATION"`,
+		Shell: `zip/bin/say "$@"; tar/bin/say "$VALUE"; cat note; test -f bin/say && test -f plain.zip && test -s "$HADOOP_TOKEN_FILE_LOCATION"`,
 		Args:  []string{`a "b" $HOME`, "", `{"x":{"y":1}}`},
 		Env:   map[string]string{"VALUE": "`date` <LOG_DIR>"},
 		Files: map[string]records.LocalResource{
 			"zip":       save(t, "a.zip", zipped.Bytes(), records.Archive),
 			"tar":       save(t, "a.tar.gz", tarred.Bytes(), records.Archive),
+			"lib/*":     save(t, "c.zip", zipped.Bytes(), records.Archive),
 			"plain.zip": save(t, "b.zip", zipped.Bytes(), records.File),
 			"note":      save(t, "note.txt", []byte("noted"), records.Archive),
 		},

@@ -78,8 +78,17 @@ func (h *Host) prepare(ctx context.Context, s Spec) (*exec.Cmd, error) {
 		if !filepath.IsLocal(name) {
 			return nil, errLinkName(name)
 		}
+		if filepath.Base(name) != "*" {
+			links[name] = path
+			continue
+		}
+		entries, _ := os.ReadDir(path) // a plain file has none
+		for _, entry := range entries {
+			links[entry.Name()] = filepath.Join(path, entry.Name())
+		}
+	}
+	for name := range links {
 		_ = os.Remove(filepath.Join(work, name)) // an earlier run may have left a link
-		links[name] = path
 	}
 	tokens, script, temp := filepath.Join(work, "container_tokens"), filepath.Join(work, "launch_container.sh"), filepath.Join(work, "tmp")
 	site := launch.Site{LogDir: logs, Links: links, Env: []wire.Variable{
