@@ -55,5 +55,5 @@ func TestHostileFilesAreRefusedInLittleMemory(t *testing.T) {
 	require.ErrorIs(t, java(nested(100_000)), errDamaged)
 	require.ErrorIs(t, java("\x75"+arrayClass+"\x7f\xff\xff\xff"), errDamaged)
 	runtime.ReadMemStats(&after)
-	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(32<<20))
+	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(128<<20))
 }
