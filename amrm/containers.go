@@ -18,7 +18,7 @@ func (c *Client) containers() []records.Container {
 	holdings := c.ledger.Holdings()
 	containers := make([]records.Container, len(holdings))
 	for i, h := range holdings {
-		containers[i] = h.Container
+		containers[i] = c.ledger.Container(h)
 	}
 	return containers
 }
@@ -28,7 +28,7 @@ func (c *Client) Container(id records.ContainerID) (records.Container, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if h := c.ledger.Holding(id); h != nil {
-		return h.Container, true
+		return c.ledger.Container(h), true
 	}
 	return records.Container{}, false
 }
@@ -118,7 +118,7 @@ func (c *Client) update(update records.ContainerUpdate) error {
 	}
 	// Such a scheduler would drop the change, and then find nothing to grant or to answer.
 	if h := c.ledger.Holding(update.ID); h != nil && update.Type == records.Increase && c.registration.countsMemoryAlone() &&
-		update.Resource.MemoryMB == h.Container.Resource.MemoryMB {
+		update.Resource.MemoryMB == c.ledger.Container(h).Resource.MemoryMB {
 		return updateError(update, fmt.Errorf("%w: the memory is unchanged, and the scheduler counts nothing else", ErrInvalidUpdate))
 	}
 	if err := c.ledger.Update(update); err != nil {

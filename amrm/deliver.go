@@ -75,10 +75,17 @@ func handleOf(a *ledger.Ask) *Ask {
 	return handle
 }
 
-func (o observer) Allocated(h *ledger.Holding) {
+func (o observer) Allocated(h *ledger.Holding, c *records.Container) any {
 	o.stats.Allocated++
 	o.stats.AllocationLatency.Observe(h.Since - h.Ask.Since())
-	o.emit(Allocated{h.Container, handleOf(h.Ask)})
+	event := Event(Allocated{*c, handleOf(h.Ask)})
+	o.emit(event)
+	return event
+}
+
+func (observer) ContainerIn(event any) records.Container {
+	allocated, _ := event.(Allocated)
+	return allocated.Container
 }
 
 func (o observer) Recovered(containers []records.Container) {
@@ -92,7 +99,7 @@ func (o observer) Completed(h *ledger.Holding, status *records.ContainerStatus, 
 	} else {
 		o.stats.Completed[status.ExitStatus.Class()]++
 	}
-	o.emit(Completed{*status, h.Container, handleOf(h.Ask), released})
+	o.emit(Completed{*status, o.ledger.Container(h), handleOf(h.Ask), released})
 }
 
 func (o observer) EndedEarlier(statuses []records.ContainerStatus) { o.emit(EndedEarlier{statuses}) }

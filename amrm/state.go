@@ -116,7 +116,7 @@ func (c *Client) snapshot(asks []*ledger.Ask, holdings []*ledger.Holding) Snapsh
 		s.Asks[i] = AskState{a, a.request(), entry.Outstanding(), c.started.Add(entry.Since())}
 	}
 	for i, h := range holdings {
-		s.Containers[i] = Held{h.Container, handleOf(h.Ask), c.started.Add(h.Since)}
+		s.Containers[i] = Held{c.ledger.Container(h), handleOf(h.Ask), c.started.Add(h.Since)}
 	}
 	return s
 }

@@ -36,12 +36,13 @@ const (
 
 // Holding is a container that the RM counts as this AM's.
 type Holding struct {
-	Container records.Container
+	ID records.ContainerID
 	// Ask is nil for a survivor of an earlier attempt.
 	Ask *Ask
 	// Since is when it was delivered.
 	Since time.Duration
 
+	record       any                      // a *records.Container, or the Observer's event
 	update       *records.ContainerUpdate // asked for and not yet answered
 	grantedAt    uint32                   // the beat
 	state        holdingState
@@ -53,9 +54,24 @@ var gone = &Holding{state: ended}
 
 func slotOf(id records.ContainerID) slot { return slot{int64(id.Attempt.Number), id.Number} }
 
+// Container returns the container of h, which must be held or parked.
+func (l *Ledger) Container(h *Holding) records.Container {
+	if c, own := h.record.(*records.Container); own {
+		return *c
+	}
+	return l.cfg.Observer.ContainerIn(h.record)
+}
+
+// edit returns the container of h for changing. Its event stays as it was.
+func (l *Ledger) edit(h *Holding) *records.Container {
+	c := new(l.Container(h))
+	h.record = c
+	return c
+}
+
 // Holding returns the record of a container that the AM holds, or nil.
 func (l *Ledger) Holding(id records.ContainerID) *Holding {
-	if h := l.containers.get(slotOf(id)); h != nil && h.state == held && h.Container.ID == id {
+	if h := l.containers.get(slotOf(id)); h != nil && h.state == held && h.ID == id {
 		return h
 	}
 	return nil
@@ -69,7 +85,7 @@ func (l *Ledger) Holdings() []*Holding {
 			list = append(list, h)
 		}
 	}
-	slices.SortFunc(list, func(a, b *Holding) int { return a.Container.ID.Compare(b.Container.ID) })
+	slices.SortFunc(list, func(a, b *Holding) int { return a.ID.Compare(b.ID) })
 	return list
 }
 
@@ -90,7 +106,7 @@ func (l *Ledger) letGo(h *Holding, status *records.ContainerStatus, asReleased b
 }
 
 func (l *Ledger) release(h *Holding) {
-	h.Container, h.Ask, h.state = records.Container{ID: h.Container.ID}, nil, releasing
+	h.record, h.Ask, h.state = nil, nil, releasing
 	l.counts.Releasing++
 	l.releases = append(l.releases, h)
 }
@@ -164,7 +180,7 @@ func (l *Ledger) expireReleases(now time.Duration) {
 		if h.state == released && now-h.Since >= l.cfg.ReleasePatience {
 			h.state = ended
 			l.counts.Releasing--
-			l.bury(slotOf(h.Container.ID))
+			l.bury(slotOf(h.ID))
 		}
 	}
 }
@@ -178,7 +194,7 @@ func (l *Ledger) Adopt(listed []records.Container, firstRegistration bool, now t
 		if l.containers.get(slotOf(c.ID)) != nil {
 			continue
 		}
-		h := &Holding{Container: c, Since: now, state: held}
+		h := &Holding{ID: c.ID, record: &c, Since: now, state: held}
 		l.containers.set(slotOf(c.ID), h)
 		if c.ID.Attempt.Number == l.cfg.Attempt.Number && !firstRegistration {
 			l.releaseSurplus(h)
@@ -209,7 +225,7 @@ func (l *Ledger) Update(update records.ContainerUpdate) error {
 	if h == nil {
 		return ErrNotHeld
 	}
-	if problem := updateProblem(&h.Container, update); problem != "" {
+	if problem := updateProblem(new(l.Container(h)), update); problem != "" {
 		return fmt.Errorf("%w: %s", ErrInvalidUpdate, problem)
 	}
 	if h.update == nil {
@@ -267,7 +283,7 @@ func (l *Ledger) answered(h *Holding, how records.UpdateType) {
 func (l *Ledger) applyUpdates(reply *wire.AllocateReply) {
 	for _, u := range reply.Updated {
 		if h := l.Holding(u.Container.ID); h != nil {
-			c := &h.Container
+			c := l.edit(h)
 			c.Resource, c.ExecutionType, c.Version, c.Token = u.Container.Resource, u.Container.ExecutionType, u.Container.Version, u.Container.Token
 			l.answered(h, u.Type)
 			l.cfg.Observer.Updated(*c, u.Type)
@@ -276,7 +292,7 @@ func (l *Ledger) applyUpdates(reply *wire.AllocateReply) {
 	for _, e := range reply.UpdateErrors {
 		if h := l.Holding(e.Update.ID); h != nil {
 			if e.Version >= 0 {
-				h.Container.Version = e.Version
+				l.edit(h).Version = e.Version
 			}
 			l.answered(h, e.Update.Type)
 			l.cfg.Observer.UpdateFailed(e.Update, fmt.Errorf("%w: the RM says %s", ErrInvalidUpdate, e.Reason))

@@ -32,7 +32,7 @@ func (l *Ledger) FirstHoldings(n int) []*Holding {
 	if n <= 0 {
 		return nil
 	}
-	first := least[*Holding]{n: n, compare: func(a, b *Holding) int { return a.Container.ID.Compare(b.Container.ID) }}
+	first := least[*Holding]{n: n, compare: func(a, b *Holding) int { return a.ID.Compare(b.ID) }}
 	for h := range l.containers.all() {
 		if h.state == held {
 			first.offer(h)

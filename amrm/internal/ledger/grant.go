@@ -22,7 +22,7 @@ func (l *Ledger) grant(c *records.Container, now time.Duration) {
 		}
 		return
 	}
-	h := &Holding{Container: *c, grantedAt: l.beat}
+	h := &Holding{ID: c.ID, grantedAt: l.beat}
 	l.containers.set(slotOf(c.ID), h)
 	if k == nil {
 		l.releaseSurplus(h)
@@ -36,11 +36,12 @@ func (l *Ledger) grant(c *records.Container, now time.Duration) {
 		var known bool
 		if rack, known = l.rackOf(c.Node.Host); !known {
 			k.parked++
+			h.record = new(*c)
 			l.parked = append(l.parked, h)
 			return
 		}
 	}
-	l.place(k, h, rack, now)
+	l.place(k, h, c, rack, now)
 }
 
 func (l *Ledger) hostRow(k *key, node records.NodeID) *row {
@@ -57,19 +58,20 @@ func (l *Ledger) hostRow(k *key, node records.NodeID) *row {
 
 // unpark returns the key of a parked grant, whose rows were held back meanwhile.
 func (l *Ledger) unpark(h *Holding) *key {
-	k := l.find(h.Container.Priority, h.Container.AllocationRequestID)
+	c := l.Container(h)
+	k := l.find(c.Priority, c.AllocationRequestID)
 	k.parked--
 	l.enqueue(k)
 	return k
 }
 
 // place matches a grant to an ask, or releases it.
-func (l *Ledger) place(k *key, h *Holding, rackName string, now time.Duration) {
+func (l *Ledger) place(k *key, h *Holding, c *records.Container, rackName string, now time.Duration) {
 	var host, rack *row
 	if len(k.rows) > 0 {
-		host, rack = l.hostRow(k, h.Container.Node), k.rows[rackName]
+		host, rack = l.hostRow(k, c.Node), k.rows[rackName]
 	}
-	l.followRM(k, h, host, rack)
+	l.followRM(k, h, c.ExecutionType, host, rack)
 
 	a := k.oldestIn(host)
 	if a == nil && k.shape.locality != strictHost {
@@ -78,7 +80,7 @@ func (l *Ledger) place(k *key, h *Holding, rackName string, now time.Duration) {
 	if a == nil && k.shape.locality != strictHost && k.shape.locality != strictRack {
 		a = k.oldestIn(&k.any)
 	}
-	if a == nil || l.blacklisted(h.Container.Node, rackName) {
+	if a == nil || l.blacklisted(c.Node, rackName) {
 		l.releaseSurplus(h)
 		return
 	}
@@ -88,16 +90,16 @@ func (l *Ledger) place(k *key, h *Holding, rackName string, now time.Duration) {
 	l.count(a, -1)
 	h.Ask, h.Since, h.state = a, now, held
 	l.counts.Held++
-	l.cfg.Observer.Allocated(h)
+	h.record = l.cfg.Observer.Allocated(h, c)
 }
 
 // followRM counts down the rows that the RM did when it made the grant
 // (LocalityAppPlacementAllocator): the total, the rack if it had demand, and then
 // the host if it had.
-func (l *Ledger) followRM(k *key, h *Holding, host, rack *row) {
+func (l *Ledger) followRM(k *key, h *Holding, granted records.ExecutionType, host, rack *row) {
 	// A grant that answers the very heartbeat that carried a row may be older than
 	// the row, which then revived the demand. An opportunistic one is never older.
-	raced := k.contended && !l.additive(k) && h.Container.ExecutionType == records.Guaranteed
+	raced := k.contended && !l.additive(k) && granted == records.Guaranteed
 	k.restate = k.restate || raced && l.cfg.AutoCorrects && k.sentAt == h.grantedAt
 	countDown := func(r *row) {
 		switch {

@@ -112,7 +112,7 @@ func (l *Ledger) buildReleases() {
 	req.Release = slices.Grow(req.Release, len(l.flight.releases))
 	for _, h := range l.flight.releases {
 		if h.state == releasing {
-			req.Release = append(req.Release, h.Container.ID)
+			req.Release = append(req.Release, h.ID)
 		}
 	}
 }
@@ -143,7 +143,7 @@ func (l *Ledger) buildUpdates() {
 }
 
 func (l *Ledger) buildUpdate(h *Holding) {
-	h.update.Version = h.Container.Version
+	h.update.Version = l.Container(h).Version
 	l.flight.request.Updates = append(l.flight.request.Updates, *h.update)
 	l.flight.updates = append(l.flight.updates, sentUpdate{h, h.update})
 }

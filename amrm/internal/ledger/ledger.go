@@ -16,9 +16,12 @@ import (
 	"github.com/spindle-yarn/spindle/records"
 )
 
-// Observer is told what the AM must hear. It must not call the ledger.
+// Observer is told what the AM must hear. It may only read the ledger.
 type Observer interface {
-	Allocated(h *Holding)
+	// Allocated returns its event. The ledger keeps that as its record of the container,
+	// which halves the memory that a grant takes, and reads it with ContainerIn.
+	Allocated(h *Holding, c *records.Container) (event any)
+	ContainerIn(event any) records.Container
 	Recovered(containers []records.Container)
 	// Completed is for a container that was held; released means by [Ledger.Release].
 	Completed(h *Holding, status *records.ContainerStatus, released bool)

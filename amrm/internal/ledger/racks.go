@@ -66,10 +66,12 @@ func (l *Ledger) SetRacks(hosts, racks []string, now time.Duration) {
 		return a.state == waiting
 	})
 	l.parked = keep(l.parked, func(h *Holding) bool {
-		rack, ok := found[h.Container.Node.Host]
-		if ok && h.state == parked {
-			k := l.unpark(h)
-			l.place(k, h, rack, now)
+		if h.state != parked {
+			return false
+		}
+		c := l.Container(h)
+		if rack, ok := found[c.Node.Host]; ok {
+			l.place(l.unpark(h), h, &c, rack, now)
 		}
 		return h.state == parked
 	})

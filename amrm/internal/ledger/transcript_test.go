@@ -282,9 +282,12 @@ func (p *player) Cached(host string) (string, bool) {
 	return "/" + host[:1], !strings.HasSuffix(host, "?")
 }
 
-func (p *player) Allocated(h *Holding) {
-	p.say("%s for %v", containerName(h.Container.ID), h.Ask.Owner)
+func (p *player) Allocated(h *Holding, c *records.Container) any {
+	p.say("%s for %v", containerName(h.ID), h.Ask.Owner)
+	return *c
 }
+
+func (p *player) ContainerIn(event any) records.Container { return event.(records.Container) }
 
 func (p *player) Recovered(containers []records.Container) {
 	for _, c := range containers {
@@ -293,7 +296,7 @@ func (p *player) Recovered(containers []records.Container) {
 }
 
 func (p *player) Completed(h *Holding, status *records.ContainerStatus, _ bool) {
-	p.say("%s completed %d", containerName(h.Container.ID), status.ExitStatus)
+	p.say("%s completed %d", containerName(h.ID), status.ExitStatus)
 }
 
 func (p *player) EndedEarlier(statuses []records.ContainerStatus) {
