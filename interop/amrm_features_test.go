@@ -75,7 +75,9 @@ func TestAMRMUnderTheFairScheduler(t *testing.T) {
 		})
 		require.NoError(t, j.Decrease(j.run("work", amrm.Request{Resource: markedSize.Times(2)})[0].ID, markedSize))
 		j.run("later", amrm.Request{})
-		j.finish(map[string]int{"work": 1, "later": 1})
+		j.open() // and no drain: the RM also leaks a container of its own making
+		j.until("both are done", func() bool { return j.succeeded == 2 })
+		require.NoError(t, j.Finish(t.Context(), records.Succeeded, ""))
 		require.Empty(t, markedEvents[amrm.Updated](j))
 		require.Empty(t, markedEvents[amrm.UpdateFailed](j))
 	})
