@@ -144,12 +144,17 @@ func keptContainersPassToTheNextAttempt(w *world) {
 	assert.Empty(w, second.heard.Completed, "the first AM's own container is not reported")
 }
 
-func theNextAttemptHearsOfAnAMThatTheRMEnded(w *world) {
+// Nothing stops the AM of an attempt that its owner fails.
+func aFailedAttemptsAMCanSurviveIt(w *world) {
 	first := w.standIn(w.submit("alice", appclient.Submission{MaxAttempts: 2, KeepContainers: true}), 1)
 	own := records.Container{ID: first.own()}
 	first.rest()
 	assert.NoError(w, w.client("alice").FailAttempt(w.Context(), first.attempt))
-	w.standIn(first.app, 2).endsWith(own, records.StatusKilledByAM, "")
+
+	second := w.standIn(first.app, 2)
+	assert.Equal(w, []records.ContainerID{own.ID}, idsOf(second.registration.Survivors))
+	second.release(own)
+	second.endsWith(own, records.StatusAborted, "released by application")
 }
 
 func otherContainersDieWithTheirAttempt(w *world) {

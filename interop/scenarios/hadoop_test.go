@@ -155,8 +155,9 @@ func (h *hadoop) restartNode(id records.NodeID) {
 }
 
 func (h *hadoop) decommission(id records.NodeID, grace time.Duration) {
-	h.c.Discard()
-	require.NoError(h.t, os.WriteFile(filepath.Join(h.c.ConfDir, excludeFile), []byte(id.Host+"\n"), 0o644))
+	excluded := filepath.Join(h.c.Dir, "nodes.exclude")
+	require.NoError(h.t, os.WriteFile(excluded, []byte(id.Host+"\n"), 0o644))
+	h.c.RM().Configure(h.t, cluster.Settings{rm + "nodes.exclude-path": excluded})
 	h.c.Admin(h.t, "-refreshNodes", "-g", fmt.Sprint(grace.Seconds()), "-server")
 }
 

@@ -60,7 +60,7 @@ var table = []setup{
 		onlyItsOwnerKillsAnApplication,
 		aFailingAMUsesUpItsAttempts,
 		keptContainersPassToTheNextAttempt,
-		theNextAttemptHearsOfAnAMThatTheRMEnded,
+		aFailedAttemptsAMCanSurviveIt,
 		otherContainersDieWithTheirAttempt,
 		usageIsCountedInResourceSeconds,
 

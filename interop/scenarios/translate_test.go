@@ -15,14 +15,13 @@ import (
 )
 
 const (
-	rm          = "yarn.resourcemanager."
-	capacity    = "yarn.scheduler.capacity."
-	excludeFile = "nodes.exclude"
+	rm       = "yarn.resourcemanager."
+	capacity = "yarn.scheduler.capacity."
 )
 
 // translate describes the real cluster that cfg stands for.
 func translate(cfg yarntest.Config) cluster.Config {
-	out := cluster.Config{MemoryOnly: !cfg.DominantResources, HA: cfg.HA, Files: map[string]string{excludeFile: ""}}
+	out := cluster.Config{MemoryOnly: !cfg.DominantResources, HA: cfg.HA}
 	s := settings{
 		"yarn.acl.enable":                          true,
 		"yarn.admin.acl":                           "admin",
@@ -34,7 +33,6 @@ func translate(cfg yarntest.Config) cluster.Config {
 		rm + "auto-update.containers":                           cfg.AutoUpdate,
 		rm + "opportunistic-container-allocation.enabled":       cfg.Opportunistic,
 		rm + "placement-constraints.handler":                    []string{"disabled", "scheduler", "placement-processor"}[cfg.Placement],
-		rm + "nodes.exclude-path":                               "${cluster.conf.dir}/" + excludeFile,
 		rm + "decommissioning-nodes-watcher.poll-interval-secs": 1,
 
 		capacity + "root.acl_administer_queue":    "admin",

@@ -226,9 +226,14 @@ func (m *Cluster) FailAttempt(user string, id records.AttemptID) error {
 		if a == nil {
 			return noSuchAttempt(id)
 		}
-		if !app.state.Ended() {
-			m.failAttempt(a, "Attempt failed by user.")
+		if app.state.Ended() {
+			return nil
 		}
+		// Nothing stops this AM, so its container is kept like any other.
+		if c := app.live[a.Master]; c != nil && app.KeepContainers && !a.State.Ended() {
+			c.master, app.lastRun = false, nil
+		}
+		m.failAttempt(a, "Attempt failed by user.")
 		return nil
 	})
 }
