@@ -133,9 +133,9 @@ func (r *runner) function(spec model.RunSpec, body Body) model.Program {
 }
 
 func (r *runner) process(spec model.RunSpec) model.Program {
-	id := spec.Container.ID
+	id, signals := spec.Container.ID, make(chan records.Signal, 4)
 	return model.Program{
-		Process: true,
+		Signals: signals,
 		CleanUp: func() { r.host.CleanUp(id) },
 		Localize: func(ctx context.Context, name string, file records.LocalResource) error {
 			return r.host.Link(ctx, id, name, file)
@@ -157,7 +157,7 @@ func (r *runner) process(spec model.RunSpec) model.Program {
 			}
 			return r.host.Run(ctx, process.Spec{
 				Container: spec.Container, User: spec.App.User, WebPort: model.WebPort,
-				Context: spec.Context, TokenFile: tokenFile, Env: env, Signals: spec.Signals,
+				Context: spec.Context, TokenFile: tokenFile, Env: env, Signals: signals,
 			})
 		},
 	}

@@ -50,7 +50,7 @@ type Config struct {
 type Cluster struct {
 	cfg    Config
 	queues *capacity.Tree
-	ctx    context.Context // parent of every run's; ends at Close
+	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
 	runs   sync.WaitGroup
 
@@ -192,8 +192,11 @@ func (m *Cluster) Close() error {
 	for _, app := range m.alive {
 		stopTimer(&app.lifetime)
 		stopTimer(&app.attempt.expiry)
+		app.attempt.run.abandon()
 		for _, c := range app.live {
-			stopTimer(&c.expiry)
+			if stopTimer(&c.expiry); c.task != nil {
+				c.task.run.abandon()
+			}
 		}
 	}
 	m.mu.Unlock()

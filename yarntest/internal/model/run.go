@@ -26,15 +26,14 @@ type RunSpec struct {
 	Master    bool
 	AMRMToken records.Token
 	Submitted time.Time
-	Signals   <-chan records.Signal
 }
 
 // Program is a Runner's answer. The zero value runs until it is stopped.
 type Program struct {
 	// Run returns when the work ends, and soon after ctx does.
 	Run func(ctx context.Context) (exit records.ExitStatus, diagnostics string)
-	// Process says that Run heeds Signals, and always returns.
-	Process bool
+	// Signals is set if Run is a process, which heeds them and always returns.
+	Signals chan<- records.Signal
 	// CleanUp, if set, is called once the container has ended and Run has returned.
 	CleanUp func()
 	// Localize fetches a file for a container that runs; nil does nothing.
@@ -51,18 +50,17 @@ const (
 
 type run struct {
 	Program
-	cancel  context.CancelFunc
-	signals chan records.Signal
-	done    chan struct{} // nil if there is no goroutine
-	then    func(exit records.ExitStatus, diagnostics string)
-	over    bool
-	timer   *time.Timer
+	cancel context.CancelFunc
+	done   chan struct{} // nil if there is no goroutine
+	then   func(exit records.ExitStatus, diagnostics string)
+	over   bool
+	timer  *time.Timer
 }
 
 // spawn starts a run, and calls then under the lock when it ends.
 func (m *Cluster) spawn(app *App, spec RunSpec, then func(records.ExitStatus, string)) *run {
-	r := &run{then: then, signals: make(chan records.Signal, 4)}
-	spec.App, spec.Submitted, spec.Signals = app, app.started, r.signals
+	r := &run{then: then}
+	spec.App, spec.Submitted = app, app.started
 	r.Program = m.cfg.Runner.Program(spec)
 	var previous chan struct{}
 	if spec.Master {
@@ -74,7 +72,7 @@ func (m *Cluster) spawn(app *App, spec RunSpec, then func(records.ExitStatus, st
 	if r.Run == nil || m.closed {
 		return r
 	}
-	ctx, cancel := context.WithCancel(m.ctx)
+	ctx, cancel := context.WithCancel(context.Background()) // Close finds it through its container or attempt
 	r.cancel, r.done = cancel, make(chan struct{})
 	m.runs.Go(func() {
 		exit, diagnostics := records.ExitStatus(1), "the function's goroutine exited"
@@ -107,6 +105,13 @@ func (r *run) end(exit records.ExitStatus, diagnostics string) {
 	}
 }
 
+// abandon ends the context of a run, if there is one.
+func (r *run) abandon() {
+	if r != nil && r.cancel != nil {
+		r.cancel()
+	}
+}
+
 // returned reports whether the run has no goroutine left.
 func (r *run) returned() bool {
 	if r == nil || r.done == nil {
@@ -134,7 +139,7 @@ func (m *Cluster) halt(r *run, then func(records.ExitStatus, string)) {
 		return
 	}
 	r.cancel()
-	if !r.Process && r.timer == nil && then != nil {
+	if r.Signals == nil && r.timer == nil && then != nil {
 		r.timer = m.after(killDelay, func() { r.end(exitKill, "") })
 	}
 }
@@ -144,9 +149,9 @@ func (m *Cluster) halt(r *run, then func(records.ExitStatus, string)) {
 func (m *Cluster) signal(r *run, sig records.Signal) {
 	switch {
 	case r == nil || r.over:
-	case r.Process:
+	case r.Signals != nil:
 		select {
-		case r.signals <- sig:
+		case r.Signals <- sig:
 		default: // like the kernel, merge signals that pile up
 		}
 	case sig == records.SignalTerminate:

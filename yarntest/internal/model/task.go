@@ -163,7 +163,7 @@ func (m *Cluster) kill(c *container, exit records.ExitStatus, why string) {
 	if !c.state.Ended() {
 		m.recordContainer(c, EventStopping, why)
 	}
-	process := t.run != nil && t.run.Process
+	process := t.run != nil && t.run.Signals != nil
 	m.halt(t.run, func(own records.ExitStatus, _ string) {
 		if process && own >= 0 && own != exitTerm && own != exitKill {
 			exit = own // it caught the signal and chose its own code

@@ -6,6 +6,8 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"hash"
+	"sync"
 	"time"
 
 	"github.com/spindle-yarn/spindle/internal/wire"
@@ -18,22 +20,23 @@ const passwordSize = 20
 // Signer makes the tokens of one kind. An identifier holds the number of its
 // master key, so keys are rolled by choosing which numbers to accept.
 type Signer struct {
-	kind   string
-	secret [32]byte
+	kind string
+	macs sync.Pool // of hash.Hash, all with one secret
 }
 
 // NewSigner returns a Signer with a random secret.
 func NewSigner(kind string) *Signer {
-	s := &Signer{kind: kind}
-	_, _ = rand.Read(s.secret[:]) // never fails
-	return s
+	secret := []byte(rand.Text())
+	return &Signer{kind: kind, macs: sync.Pool{New: func() any { return hmac.New(sha256.New, secret) }}}
 }
 
 // Password is the signature of an identifier.
 func (s *Signer) Password(identifier []byte) []byte {
-	mac := hmac.New(sha256.New, s.secret[:])
+	mac, _ := s.macs.Get().(hash.Hash)
+	defer s.macs.Put(mac)
+	mac.Reset()
 	mac.Write(identifier)
-	return mac.Sum(nil)[:passwordSize]
+	return mac.Sum(make([]byte, 0, sha256.Size))[:passwordSize]
 }
 
 // Sign makes a token.
