@@ -34,7 +34,7 @@ func (app *App) noteLeaks() {
 		case c.state == Acquired && c.reply != app.replies:
 			app.owe("%v leaked: it was neither started nor released when the AM finished", c.ID)
 		case c.state == Running && !c.task.killed && !c.unreported:
-			app.owe("%v leaked: it was still running when the AM finished", c.ID)
+			app.owe("%v leaked: it was still running when the AM finished; stop it first, as with StopAll", c.ID)
 		}
 	}
 }
