@@ -151,7 +151,8 @@ func (c *Client) refusal() error {
 	return c.err
 }
 
-// Config returns what the client was registered with, with its defaults filled in.
+// Config returns what the client was registered with, with the defaults of
+// Listen, Logger and the intervals filled in.
 func (c *Client) Config() Config { return c.cfg }
 
 // NMTokens returns the tokens for the nodes. Each is stored before the event that

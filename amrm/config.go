@@ -39,7 +39,8 @@ type Config struct {
 	// Dial opens connections. Nil means TCP.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Listen opens the AM's own ports, such as a status page's. The client opens
-	// none, but a server that uses this one can run on yarntest's fake time. Nil means TCP.
+	// none, but a server that uses this one can run on yarntest's fake time.
+	// Nil means TCP; in [Client.Config] it is never nil.
 	Listen func(ctx context.Context, network, address string) (net.Listener, error)
 	// Logger gets heartbeats at Debug and recoveries at Warn. Nil means silence.
 	Logger *slog.Logger
@@ -57,7 +58,8 @@ type Config struct {
 	NoKeptContainers bool
 }
 
-// ConfigFromEnv returns the Config of an AM that YARN started.
+// ConfigFromEnv returns the Config of an AM that YARN started: Conf, Credentials,
+// Attempt, and as Host the name of its node. The other fields are the caller's to set.
 func ConfigFromEnv() (Config, error) {
 	container, err := conf.ContainerFromEnv()
 	if err != nil {

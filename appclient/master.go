@@ -126,7 +126,8 @@ func (m *Master) FileStore(urlOrPath string) (store filestore.Store, path string
 }
 
 // Announce tells [Application.Tasks] about a task, by way of a line in the AM's
-// logs. An AM that is no container's process has no logs, and it does nothing.
+// logs. It does nothing in an AM that has no logs: an unmanaged one, or one that
+// yarntest runs as a function.
 func (m *Master) Announce(t Task) error {
 	if m.tasks == nil {
 		return nil

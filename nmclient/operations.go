@@ -120,7 +120,7 @@ func (c *Client) Restart(ctx context.Context, container records.Container) error
 // RestartAsync is [Client.Restart] with its outcome on Results.
 func (c *Client) RestartAsync(container records.Container) { c.submit(plainCall(OpRestart, container)) }
 
-// Rollback undoes an [Client.Upgrade] that has not been committed.
+// Rollback undoes a [Client.Upgrade] that has not been committed.
 func (c *Client) Rollback(ctx context.Context, container records.Container) error {
 	return c.wait(ctx, plainCall(OpRollback, container)).Err
 }
@@ -130,7 +130,7 @@ func (c *Client) RollbackAsync(container records.Container) {
 	c.submit(plainCall(OpRollback, container))
 }
 
-// Commit makes an [Client.Upgrade] final.
+// Commit makes a [Client.Upgrade] final.
 func (c *Client) Commit(ctx context.Context, container records.Container) error {
 	return c.wait(ctx, plainCall(OpCommit, container)).Err
 }
