@@ -144,6 +144,7 @@ func strike(ctx context.Context, strikes *int, err error) error {
 
 // Finish reports the application's outcome, and waits until the RM has confirmed
 // it; the RM then ends any containers that remain. Diagnostics are cut to 64 KiB.
+// Releases that no heartbeat has carried yet are not sent; [Client.Sync] waits for them.
 //
 // The client takes no more work from the call on. If ctx ends first it keeps
 // trying until it is closed, and Finish can be called again to wait; the first
