@@ -40,7 +40,7 @@ func (b *bench) startHadoop(ctx context.Context) error {
 	}
 	h := &hadoop{masterOptions: filepath.Join(dir, "master.options")}
 	h.Cluster, err = cluster.Start(ctx, filepath.Join(dir, "cluster"), cluster.Config{
-		HDFS:  true,
+		HDFS: true, MemoryOnly: true,
 		Nodes: []cluster.Node{{MemoryMB: 32768, VCores: 256}},
 		Settings: cluster.Settings{
 			"yarn.nodemanager.admin-env": "JDK_JAVA_OPTIONS=@" + h.masterOptions,

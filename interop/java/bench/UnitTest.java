@@ -23,7 +23,10 @@ final class UnitTest {
     conf.setInt(YarnConfiguration.RM_SCHEDULER_MINIMUM_ALLOCATION_MB, 128);
     conf.setInt(YarnConfiguration.RM_NM_HEARTBEAT_INTERVAL_MS, POLL_MILLIS);
     conf.setInt(YarnConfiguration.YARN_CLIENT_APPLICATION_CLIENT_PROTOCOL_POLL_INTERVAL_MS, POLL_MILLIS);
+    // With the defaults of these three, a node takes 16 seconds to stop.
     conf.setInt(YarnConfiguration.NM_SLEEP_DELAY_BEFORE_SIGKILL_MS, 0);
+    conf.setInt(YarnConfiguration.NM_PROCESS_KILL_WAIT_MS, 0);
+    conf.setInt(YarnConfiguration.NM_LOG_RETAIN_SECONDS, 0);
     conf.setInt(YarnConfiguration.NM_MAX_PER_DISK_UTILIZATION_PERCENTAGE, 100);
     conf.setBoolean(YarnConfiguration.NM_CONTAINER_MONITOR_ENABLED, false);
     conf.setInt(YarnConfiguration.RM_CLIENT_THREAD_COUNT, 2);
@@ -61,7 +64,11 @@ final class UnitTest {
         }
         return null;
       });
-      Round.check(client.getApplicationReport(id).getFinalApplicationStatus() == FinalApplicationStatus.SUCCEEDED, "it did not succeed");
+      FinalApplicationStatus outcome = await(() -> {
+        FinalApplicationStatus status = client.getApplicationReport(id).getFinalApplicationStatus();
+        return status == FinalApplicationStatus.UNDEFINED ? null : status;
+      });
+      Round.check(outcome == FinalApplicationStatus.SUCCEEDED, "the application ended as " + outcome);
     }
   }
 
