@@ -24,6 +24,8 @@ var (
 	steadyJVM = []string{
 		"-XX:+UseSerialGC", "-Xms1g", "-Xmx1g", "-Xmn600m", "-XX:+AlwaysPreTouch", "-XX:+UseTransparentHugePages", "-XX:+UseCompactObjectHeaders",
 	}
+	// heapJVM has a full collection leave no garbage in place.
+	heapJVM = []string{"-XX:+UseSerialGC", "-Xms1g", "-Xmx1g", "-XX:+UseCompactObjectHeaders", "-XX:MarkSweepDeadRatio=0"}
 	// launchJVM is for rows that count memory as well as CPU.
 	launchJVM = []string{"-XX:+UseSerialGC", "-Xmx96m", "-XX:+UseCompactObjectHeaders", "-Xss256k"}
 	// briefJVM is for a process that ends before the optimizing compiler would pay.

@@ -28,7 +28,7 @@ var mainTrials = []trial{
 		size: 100_000, warm: 3, rounds: 7, enter: stubbed{workload: "asks-hosts", expect: grantedOnHosts}.enter,
 	}, {
 		rows: []row{{"asks-heap", "B", 2, func(s sample, n int) float64 { return s.values[0] / float64(n) }}},
-		size: 100_000, warm: 1, rounds: 3, enter: stubbed{workload: "asks-heap", expect: waitingOnHosts}.enter,
+		size: 100_000, warm: 1, rounds: 3, enter: stubbed{workload: "asks-heap", jvm: heapJVM, expect: waitingOnHosts}.enter,
 	}, {
 		rows: []row{{"resync", "ms", 5, func(s sample, _ int) float64 { return in(time.Millisecond, s.cpu) }}},
 		size: 100_000, warm: 6, rounds: 9, enter: stubbed{workload: "resync", expect: restated}.enter,

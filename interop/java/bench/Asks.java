@@ -4,6 +4,7 @@ import static bench.Workload.PRIORITY;
 import static bench.Workload.SIZE;
 
 import java.lang.management.ManagementFactory;
+import java.lang.management.MemoryType;
 import java.lang.ref.Reference;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -109,10 +110,14 @@ enum Asks {
     Reference.reachabilityFence(rm);
   }
 
+  /** What a collection leaves. Present usage would count whole buffers that threads have claimed since. */
   static long liveHeap() {
     System.gc();
     System.gc();
-    return ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed();
+    return ManagementFactory.getMemoryPoolMXBeans().stream()
+        .filter(pool -> pool.getType() == MemoryType.HEAP)
+        .mapToLong(pool -> pool.getCollectionUsage().getUsed())
+        .sum();
   }
 
   static void resync(Round round, AMRMClient<Task> rm) throws Exception {
