@@ -16,6 +16,10 @@ import (
 // maxTasks keeps TF_CONFIG, which lists every task, within the 128 KiB that Linux allows a variable.
 const maxTasks = 2000
 
+// tensorBoardMB is added to the default size of the role that runs TensorBoard,
+// which would otherwise pass YARN's default limit on virtual memory.
+const tensorBoardMB = 1024
+
 // options are the command line: the job, and what only the submitter needs.
 type options struct {
 	commandLine
@@ -60,7 +64,7 @@ func (o *options) defineHopsFlags(set *flag.FlagSet) {
 	set.StringVar(&o.job.Python, "python", "", "the interpreter's `path` on the nodes or in an archive (python, or else python3)")
 	set.StringVar(&o.job.Name, "name", "", "the application's `name` (the script's)")
 	set.StringVar(&o.job.Protocol, "protocol", "", "the `protocol` of yarntf's server")
-	set.BoolVar(&o.job.TensorBoard, "tensorboard", false, "run TensorBoard beside the chief, or worker 0")
+	set.BoolVar(&o.job.TensorBoard, "tensorboard", false, "run TensorBoard beside the chief or worker 0, whose role then has 3072 MB by default")
 
 	numberVar(set, &o.workers, "workers", 1, 1, "the `number` of workers")
 	numberVar(set, &o.pses, "pses", 1, 0, "the `number` of parameter servers; a mirrored job has none")
@@ -72,7 +76,7 @@ func (o *options) defineHopsFlags(set *flag.FlagSet) {
 
 	set.StringVar(&o.queue, "queue", "default", "the `queue` to submit to")
 	set.StringVar(&o.label, "node_label_expression", "", "the node `label` of all containers")
-	numberVar(set, &o.amMemory, "am_memory", 512, 0, "`MB` for the ApplicationMaster")
+	numberVar(set, &o.amMemory, "am_memory", 1024, 0, "`MB` for the ApplicationMaster")
 	numberVar(set, &o.amVCores, "am_vcores", 1, 0, "the `number` of virtual cores for the ApplicationMaster")
 	numberVar(set, &o.amPriority, "am_priority", 0, 0, "the application's `priority` in its queue")
 	numberVar(set, &o.attempts, "max_app_attempts", 1, 0, "the `number` of times that the ApplicationMaster may fail")
@@ -169,6 +173,9 @@ func parseOptions(args []string) (*options, error) {
 		r := role{Count: count, MemoryMB: cmp.Or(*o.memory[name], *o.memory[""]), VCores: cmp.Or(*o.vcores[name], *o.vcores[""])}
 		if name == worker {
 			r.GPUs = o.gpus
+		}
+		if j.TensorBoard && name == j.lead() && !o.given["memory"] && !o.given[name+"_memory"] {
+			r.MemoryMB += tensorBoardMB
 		}
 		j.Roles[name] = r
 	}

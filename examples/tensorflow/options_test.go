@@ -25,6 +25,9 @@ func TestDefaults(t *testing.T) {
 	require.Equal(t, 15*time.Second, o.job.AllocationTimeout)
 	require.Zero(t, o.lifetimeS)
 	require.Empty(t, o.notes)
+
+	roles := parseLine(t, "--main|a.py|--tensorboard").job.Roles
+	require.Equal(t, []int{3072, 2048}, []int{roles[worker].MemoryMB, roles[ps].MemoryMB})
 }
 
 func TestEveryFormOfAFlag(t *testing.T) {

@@ -37,7 +37,7 @@ func TestParameterServer(t *testing.T) {
 
 func TestAHopsCommandLineAndItsTimeline(t *testing.T) {
 	c := yarn(t)
-	j := submit(t, c, "-am_jar hops.jar -workers 2 -pses=1 --am_memory 512 -domain models -create -view_acls bob -main "+scripts+"between_graph.py --args --steps 80")
+	j := submit(t, c, "-am_jar hops.jar -workers 2 -pses=1 --am_memory 1024 -domain models -create -view_acls bob -main "+scripts+"between_graph.py --args --steps 80")
 	stdout, stderr := j.ends(0)
 	require.Contains(t, stdout, trained)
 	require.Contains(t, stderr, "--am_jar is ignored")
@@ -120,12 +120,12 @@ func TestAnAllocationThatCannotBeMet(t *testing.T) {
 func TestGPUsGoToWorkersAndSizesAreLowered(t *testing.T) {
 	script := writeFile(t, "size.py", `import os, sys, time
 size = [os.environ["YARNTF_" + name] for name in ("MEMORY", "VCORES", "GPUS")]
-assert size == (["4096", "1", "2"] if os.environ["YARNTF_JOB_NAME"] == "worker" else ["512", "2", "0"]), size
+assert size == (["4096", "1", "2"] if os.environ["YARNTF_JOB_NAME"] == "worker" else ["1024", "2", "0"]), size
 time.sleep(2)
 print(*size)
 `)
 	c := yarn(t)
-	j := submit(t, c, "--workers 2 --gpus 3 --worker_memory 5000 --ps_memory 512 --ps_vcores 2 --main "+script)
+	j := submit(t, c, "--workers 2 --gpus 3 --worker_memory 5000 --ps_memory 1024 --ps_vcores 2 --main "+script)
 	stdout, stderr := j.ends(0)
 	require.Equal(t, "4096 1 2\n", stdout)
 	require.Contains(t, stderr, "worker: 5000 MB lowered to the cluster's maximum of 4096")
