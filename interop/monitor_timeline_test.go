@@ -3,6 +3,7 @@
 package interop_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io/fs"
@@ -41,6 +42,17 @@ func readTimeline(t *testing.T, c *cluster.Cluster, user, path string, reply any
 		require.NoError(t, json.Unmarshal([]byte(body), reply), body)
 	}
 	return status
+}
+
+type storedDomain struct {
+	Owner, Description, Readers string
+	Domain                      *storedDomain // after some starts, a 3.5 server wraps its reply
+}
+
+func readDomain(t *testing.T, c *cluster.Cluster, id string) *storedDomain {
+	domain := new(storedDomain)
+	require.Equal(t, http.StatusOK, readTimeline(t, c, "alice", "domain/"+id, domain))
+	return cmp.Or(domain.Domain, domain)
 }
 
 // publishAs publishes by name or, on a secure cluster, by SPNEGO.
@@ -84,8 +96,7 @@ func checkTimelineRoundTrip(t *testing.T, c *cluster.Cluster) {
 	}
 	readTimeline(t, c, "alice", "SERIES/monthly", &series)
 	assert.Equal(t, map[string][]string{"REPORT": {"one"}}, series.RelatedEntities)
-	var domain struct{ Owner, Description string }
-	readTimeline(t, c, "alice", "domain/private", &domain)
+	domain := readDomain(t, c, "private")
 	assert.Equal(t, "alice "+text, domain.Owner+" "+domain.Description)
 
 	err := publishAs(t, c, "alice", "", func(pub *timeline.Publisher) {
@@ -106,8 +117,7 @@ func checkTimelineRoundTrip(t *testing.T, c *cluster.Cluster) {
 // checkTimeline reads, as bob, what the finished job's AM published.
 func (j monitoredJob) checkTimeline(t *testing.T) {
 	id := j.ID().String()
-	var domain struct{ Owner, Readers string }
-	readTimeline(t, j.c, "alice", "domain/"+id, &domain)
+	domain := readDomain(t, j.c, id)
 	assert.Equal(t, "alice bob", domain.Owner+" "+domain.Readers)
 
 	var found struct{ Entities []storedEntity }

@@ -69,6 +69,32 @@ func TestEachServerGetsItsOwnNames(t *testing.T) {
 	}
 }
 
+func TestEveryFormOfReplyIsRead(t *testing.T) {
+	for reply, want := range map[string]string{
+		`{"errors":[]}`:     "",
+		`{"response":""}`:   "",
+		`{"response":null}`: "",
+		`{"response":{}}`:   "",
+		`{"errors":[{"entity":"a","entitytype":"T","errorcode":7}]}`:                                            `1 not stored, the first: entity "a" of type "T": it is older`,
+		`{"response":{"errors":{"entity":17,"entitytype":"T","errorcode":"4"}}}`:                                `1 not stored, the first: entity "17" of type "T": permission`,
+		`{"response":{"errors":[{"entity":"a","entitytype":"T","errorcode":99},{"entity":"b","errorcode":4}]}}`: `2 not stored, the first: entity "a" of type "T": error code 99`,
+		`<html>`: "not a timeline server's",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			pub := (&fakeServer{intercept: func(w http.ResponseWriter, _ *http.Request) bool {
+				_, _ = fmt.Fprint(w, reply)
+				return true
+			}}).publisher(t)
+			pub.Publish(entity("a"))
+			if err := pub.Flush(t.Context()); want == "" {
+				require.NoError(t, err, reply)
+			} else {
+				require.ErrorContains(t, err, want, reply)
+			}
+		})
+	}
+}
+
 func TestAnOutageLosesNothingAndKeepsTheOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, network := &fakeServer{}, new(memnet.Network)

@@ -92,35 +92,61 @@ func (s *server) call(ctx context.Context, method, path string, body any) ([]ref
 	if text, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
 		return nil, err
 	}
-	var reply struct{ Errors []refusal }
-	if err := json.Unmarshal(text, &reply); err != nil {
+	refusals, err := parseReply(text)
+	if err != nil {
 		return nil, fmt.Errorf("the reply is not a timeline server's: %w", err)
 	}
-	return reply.Errors, nil
+	return refusals, nil
+}
+
+// parseReply reads a TimelinePutResponse. Hadoop 3.5's ApplicationHistoryServer
+// has both Jackson and Jettison, and which of them answers changes from one
+// start to the next. Jettison wraps the reply, and unwraps a list of one.
+func parseReply(text []byte) (refusals []refusal, err error) {
+	var reply struct{ Response, Errors json.RawMessage }
+	if err = json.Unmarshal(text, &reply); err == nil && bytes.HasPrefix(reply.Response, []byte("{")) {
+		err = json.Unmarshal(bytes.Clone(reply.Response), &reply)
+	}
+	switch {
+	case err != nil || reply.Errors == nil:
+		return nil, err
+	case reply.Errors[0] == '{':
+		reply.Errors = fmt.Appendf(nil, "[%s]", reply.Errors)
+	}
+	err = json.Unmarshal(reply.Errors, &refusals)
+	return refusals, err
 }
 
 // A refusal is a TimelinePutError. The dialects differ in case, and in the name of the ID.
-type refusal struct {
-	EntityType, Entity, EntityID string
-	ErrorCode                    int
+type refusal struct{ EntityType, Entity, EntityID, ErrorCode scalar }
+
+// A scalar is a string or a number, which Jettison does not keep apart.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' {
+		return json.Unmarshal(text, (*string)(s))
+	}
+	*s = scalar(text)
+	return nil
 }
 
-var refusalReasons = map[int]error{
-	1: errors.New("it has no start time"),
-	2: errors.New("the server could not store it"),
-	3: errors.New("one of its filters is the server's own"),
-	4: fmt.Errorf("%w: the domain is missing, is closed to this user, or is not the one that the entity began in", fs.ErrPermission),
-	5: errors.New("it has no domain"),
-	6: errors.New("it was stored without its relation to an entity in another domain"),
-	7: errors.New("it is older than the server keeps"),
+var refusalReasons = map[scalar]error{
+	"1": errors.New("it has no start time"),
+	"2": errors.New("the server could not store it"),
+	"3": errors.New("one of its filters is the server's own"),
+	"4": fmt.Errorf("%w: the domain is missing, is closed to this user, or is not the one that the entity began in", fs.ErrPermission),
+	"5": errors.New("it has no domain"),
+	"6": errors.New("it was stored without its relation to an entity in another domain"),
+	"7": errors.New("it is older than the server keeps"),
 }
 
 func (r refusal) err() error {
 	reason := refusalReasons[r.ErrorCode]
 	if reason == nil {
-		reason = fmt.Errorf("error code %d", r.ErrorCode)
+		reason = fmt.Errorf("error code %.20s", r.ErrorCode)
 	}
-	return entityError(r.EntityType, cmp.Or(r.Entity, r.EntityID), reason)
+	return entityError(string(r.EntityType), string(cmp.Or(r.Entity, r.EntityID)), reason)
 }
 
 func entityError(entityType, id string, err error) error {
