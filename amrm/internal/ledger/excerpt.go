@@ -33,9 +33,16 @@ func (l *Ledger) FirstHoldings(n int) []*Holding {
 		return nil
 	}
 	first := least[*Holding]{n: n, compare: func(a, b *Holding) int { return a.ID.Compare(b.ID) }}
-	for h := range l.containers.all() {
-		if h.state == held {
-			first.offer(h)
+	for at, page := range l.containers.pages.m {
+		if first.full { // most pages can be passed over unread
+			if last := slotOf(first.kept[n-1].ID); at.group > last.group || at.group == last.group && at.number > last.number {
+				continue
+			}
+		}
+		for _, h := range page {
+			if h != nil && h.state == held {
+				first.offer(h)
+			}
 		}
 	}
 	return first.sorted()
