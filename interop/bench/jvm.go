@@ -17,7 +17,7 @@ import (
 	"github.com/spindle-yarn/spindle/interop/cluster"
 )
 
-// The JVM's options, each set the best that we found for what its rows measure.
+// The JVM's options, each set chosen for what its rows measure.
 var (
 	// steadyJVM is for CPU once warm: the collector that uses least of it, a heap
 	// that never has to grow or be faulted in, and the smallest objects.
