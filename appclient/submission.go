@@ -46,7 +46,7 @@ type Submission struct {
 	// Launch is the AM's command and environment. The client's configuration is
 	// added to the latter, so that the AM needs no directory of it on its node.
 	Launch records.Launch
-	// Resource is the size of the AM's container. Memory and vcores left at zero are 512 MB and 1.
+	// Resource is the size of the AM's container. Memory and vcores left at zero are 1,024 MB and 1.
 	Resource records.Resource
 	// MasterNodeLabel is where the AM goes. Empty means NodeLabel.
 	MasterNodeLabel string
@@ -93,8 +93,10 @@ type Progress struct {
 }
 
 const (
-	binaryName      = "spindle-am"
-	defaultMemoryMB = 512
+	binaryName = "spindle-am"
+	// A Go program maps some 1.2 GB, and by default nodes kill a container whose
+	// virtual memory passes 2.1 times its size.
+	defaultMemoryMB = 1024
 	maxTypeLength   = 20
 )
 
