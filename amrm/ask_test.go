@@ -85,7 +85,8 @@ func TestChangingARequestAfterTheCallHasNoEffect(t *testing.T) {
 	for _, spoilt := range [][]amrm.Request{made, {asks[0].Request(), asks[1].Request()}} {
 		spoilt[0].Hosts[0], spoilt[0].Racks[0], spoilt[1].Tags[0], spoilt[1].Constraint.Parts[0].Tags[0] = "x", "/x", "x", "x"
 	}
-	require.Equal(t, requests(), []amrm.Request{asks[0].Request(), asks[1].Request()})
+	want := requests()
+	require.Equal(t, want, []amrm.Request{asks[0].Request(), asks[1].Request()})
 	require.Equal(t, asks, rm.Asks())
 	require.Equal(t, asks[:1], rm.AsksWithID(4))
 }

@@ -2,6 +2,7 @@ package amrm_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -362,18 +363,18 @@ func (w *world) requireTypedEnd() {
 	w.fault()
 	w.ask()
 	want := []error{amrm.ErrFinished, amrm.ErrAttemptLost, amrm.ErrClosed, records.ErrUnreachable}[w.IntN(4)]
-	switch want { //nolint:errorlint // these are the sentinels themselves
-	case amrm.ErrFinished:
+	switch {
+	case errors.Is(want, amrm.ErrFinished):
 		require.NoError(w, w.rm.Finish(w.Context(), records.Succeeded, ""))
 		require.Equal(w, records.Succeeded, w.app.Report().FinalStatus)
-	case amrm.ErrAttemptLost:
+	case errors.Is(want, amrm.ErrAttemptLost):
 		w.app.Kill()
-	case amrm.ErrClosed:
+	case errors.Is(want, amrm.ErrClosed):
 		require.NoError(w, w.rm.Close())
 	default:
 		w.cluster.StopRM()
 	}
-	for range w.rm.Events() { //nolint:revive // it must end
+	for range w.rm.Events() { // it must end
 	}
 	require.ErrorIs(w, w.rm.Err(), want)
 	require.ErrorIs(w, w.rm.Sync(w.Context()), want)

@@ -178,7 +178,7 @@ func TestCloseEndsEveryWait(t *testing.T) {
 		require.NoError(t, rm.Close())
 		require.ErrorIs(t, <-waits, amrm.ErrClosed)
 		require.ErrorIs(t, <-waits, amrm.ErrClosed)
-		for range rm.Events() { //nolint:revive // it must end
+		for range rm.Events() { // it must end
 		}
 	})
 }

@@ -29,7 +29,7 @@ func TestSelectAgreesWithTasks(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		ended := make(chan error)
 		go func() { ended <- f.Run(ctx) }()
-		defer func() { cancel(); <-ended }()
+		defer func() { cancel(); require.ErrorIs(t, <-ended, context.Canceled) }()
 		time.Sleep(time.Minute)
 		for task := range f.Tasks() {
 			if task.State == fleet.Running && task.Index%2 == 1 {

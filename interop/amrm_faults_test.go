@@ -114,7 +114,7 @@ func TestAMRMEarlierAttempts(t *testing.T) {
 
 	cfg = app.NextAttempt(t)
 	<-first.Done()
-	require.ErrorIs(t, first.Client.Err(), amrm.ErrAttemptLost)
+	require.ErrorIs(t, first.Err(), amrm.ErrAttemptLost)
 	require.ErrorIs(t, first.Finish(t.Context(), records.Succeeded, ""), amrm.ErrAttemptLost)
 
 	link := relay.New(t)

@@ -96,7 +96,7 @@ func (j *markedJob) until(what string, done func() bool) {
 	for !done() {
 		select {
 		case event, ok := <-j.Events():
-			require.True(j, ok, "the client ended: %v", j.Client.Err())
+			require.True(j, ok, "the client ended: %v", j.Err())
 			j.handle(event)
 		case <-time.After(20 * time.Millisecond):
 		case <-deadline:

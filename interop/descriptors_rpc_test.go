@@ -85,7 +85,8 @@ func TestDescriptorsOfRPCMessagesCore(t *testing.T) {
 	requireWire(t, common+"RpcRequestHeaderProto", requests[2][0], call+`callId: -3 retryCount: -1 clientId: `+id)
 	const digest = `method: "TOKEN" mechanism: "DIGEST-MD5" protocol: "" serverId: "default"`
 	offers := wire.NewReader(replies[0][1], &err)
-	require.True(t, offers.Next() && offers.Next())
+	require.True(t, offers.Next(), "the state")
+	require.True(t, offers.Next(), "the first offer")
 	requireWire(t, common+"RpcSaslProto", replies[0][1],
 		`state: NEGOTIATE auths {`+digest+` challenge: `+rpcLastString(offers.Bytes(), 5)+`} auths {method: "SIMPLE" mechanism: ""}`)
 

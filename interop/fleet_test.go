@@ -205,8 +205,10 @@ func TestFleetAdoptsWorkersAfterTheAMIsKilled(t *testing.T) {
 	marks.touch(t, "stopped")
 	require.Eventually(t, func() bool {
 		live := 0
-		for range app.Containers(t.Context()) {
-			live++
+		for _, err := range app.Containers(t.Context()) {
+			if err == nil {
+				live++
+			}
 		}
 		return live == 4
 	}, time.Minute, 50*time.Millisecond)

@@ -16,7 +16,7 @@ func TestATableAgreesWithAMap(t *testing.T) {
 	want := map[slot]*int{}
 	for i := range 20_000 {
 		s := slot{random.Int64N(2), []int64{0, -40, 1 << 40, math.MaxInt64 - 40}[random.IntN(4)] + random.Int64N(41)}
-		require.True(t, want[s] == got.get(s), "%v", s)
+		require.Same(t, want[s], got.get(s), "%v", s)
 		if filling := i/2000%2 == 0; filling && random.IntN(4) > 0 {
 			want[s] = new(i)
 		} else {

@@ -54,7 +54,7 @@ func submit(ctx context.Context, cfg appclient.Config, scripts []string) error {
 	if err != nil {
 		return err
 	}
-	defer app.Abort() //nolint:errcheck // it matters only after an interrupt
+	defer app.Abort() // it matters only after an interrupt
 	_, err = app.Wait(ctx)
 	return err
 }
