@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/spindle-yarn/spindle/amrm/internal/ledger"
 	"github.com/spindle-yarn/spindle/internal/wire"
@@ -58,7 +59,7 @@ type Request struct {
 // Ask is the handle of a [Request] that was made. The nil Ask, which goes with a
 // container of an earlier attempt, wants nothing and cannot be changed.
 type Ask struct {
-	entry  ledger.Ask
+	entry  ledger.Ask // first, for handleOf
 	client *Client
 	value  any
 }
@@ -68,7 +69,6 @@ type Ask struct {
 // [ErrInvalidAsk].
 func (c *Client) Ask(req Request) (*Ask, error) {
 	a := &Ask{client: c, value: req.Value}
-	a.entry.Owner = a
 	var spec ledger.Spec
 	c.mu.Lock()
 	defer c.unlock()
@@ -332,6 +332,9 @@ func (c *Client) AsksWithID(id int64) []*Ask {
 	defer c.mu.Unlock()
 	return handlesOf(c.ledger.AsksWithID(id))
 }
+
+// handleOf returns the Ask that begins with entry, or nil. A pointer back would make each a fifth larger.
+func handleOf(entry *ledger.Ask) *Ask { return (*Ask)(unsafe.Pointer(entry)) }
 
 func handlesOf(entries []*ledger.Ask) []*Ask {
 	asks := make([]*Ask, len(entries))

@@ -316,7 +316,7 @@ func TestHeapOfAnOutstandingAsk(t *testing.T) {
 	c.buffer = nil
 	each := (liveHeap() - before) / n
 	t.Logf("%d bytes for each ask of three hosts", each)
-	require.Less(t, each, 230)
+	require.Less(t, each, 185)
 }
 
 func TestNothingIsRetainedOfIDsThatCameAndWent(t *testing.T) {

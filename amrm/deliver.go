@@ -67,14 +67,6 @@ func (c *Client) deliver() {
 // observer turns what the ledger reports into events and statistics, under c.mu.
 type observer struct{ *Client }
 
-func handleOf(a *ledger.Ask) *Ask {
-	if a == nil {
-		return nil
-	}
-	handle, _ := a.Owner.(*Ask)
-	return handle
-}
-
 func (o observer) Allocated(h *ledger.Holding, c *records.Container) any {
 	o.stats.Allocated++
 	o.stats.AllocationLatency.Observe(h.Since - h.Ask.Since())

@@ -42,9 +42,6 @@ const (
 
 // Ask is the ledger's record of one ask. The caller supplies its memory.
 type Ask struct {
-	// Owner is the caller's.
-	Owner any
-
 	key     *key
 	places  []*row // those it names; the racks of its hosts follow from them
 	since   time.Duration

@@ -56,6 +56,7 @@ type player struct {
 	flat       bool
 	now        time.Duration
 	asks       map[string]*Ask
+	names      map[*Ask]string
 	ids        []int64
 	priorities map[string]int32
 	sent       *wire.AllocateRequest
@@ -63,7 +64,7 @@ type player struct {
 }
 
 func newPlayer(t *testing.T, options []string) *player {
-	p := &player{T: t, flat: slices.Contains(options, "flat"), asks: map[string]*Ask{}, priorities: map[string]int32{}}
+	p := &player{T: t, flat: slices.Contains(options, "flat"), asks: map[string]*Ask{}, names: map[*Ask]string{}, priorities: map[string]int32{}}
 	p.ledger = New(Config{
 		Attempt: records.AttemptID{Number: 2}, Observer: p, Racks: p, Additive: slices.Contains(options, "additive"),
 		AutoCorrects: slices.Contains(options, "autocorrect"), ReleasePatience: 20 * time.Minute,
@@ -96,7 +97,7 @@ func (p *player) do(command string, args []string) {
 		l.Cancel(p.asks[args[0]])
 	case "list":
 		for _, a := range l.Asks() {
-			p.say("%v wants %d", a.Owner, a.Outstanding())
+			p.say("%v wants %d", p.names[a], a.Outstanding())
 		}
 	case "release":
 		l.Release(&records.ContainerStatus{ID: p.containerID(args[0]), ExitStatus: records.StatusAborted}, true)
@@ -164,7 +165,8 @@ func (p *player) ask(name string, args []string) {
 			p.Fatalf("unknown option %q", arg)
 		}
 	}
-	p.asks[name] = &Ask{Owner: name}
+	p.asks[name] = &Ask{}
+	p.names[p.asks[name]] = name
 	p.check(p.ledger.Add(p.asks[name], &spec, count, p.now))
 }
 
@@ -283,7 +285,7 @@ func (p *player) Cached(host string) (string, bool) {
 }
 
 func (p *player) Allocated(h *Holding, c *records.Container) any {
-	p.say("%s for %v", containerName(h.ID), h.Ask.Owner)
+	p.say("%s for %v", containerName(h.ID), p.names[h.Ask])
 	return *c
 }
 
@@ -305,7 +307,7 @@ func (p *player) EndedEarlier(statuses []records.ContainerStatus) {
 	}
 }
 
-func (p *player) Rejected(a *Ask, count int, _ error) { p.say("%d of %v rejected", count, a.Owner) }
+func (p *player) Rejected(a *Ask, count int, _ error) { p.say("%d of %v rejected", count, p.names[a]) }
 
 func (p *player) Updated(c records.Container, _ records.UpdateType) {
 	p.say("%s v%d has %d", containerName(c.ID), c.Version, c.Resource.MemoryMB)
