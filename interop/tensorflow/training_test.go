@@ -47,17 +47,17 @@ func TestAHopsCommandLineAndItsTimeline(t *testing.T) {
 func checkTimeline(t *testing.T, c *cluster.Cluster, j *job, domain string, exits map[string]float64) {
 	t.Helper()
 	base := c.Timeline.WebURL + "/ws/v1/timeline/"
-	var created struct{ Readers, Owner string }
+	var created string // Hadoop 3.5 wraps it in another object
 	c.REST(t, http.MethodGet, base+"domain/"+domain, nil, &created)
-	require.Equal(t, "bob", created.Readers)
+	require.Contains(t, created, `"readers":"bob"`)
 	var app struct{ App struct{ User string } }
 	c.REST(t, http.MethodGet, "/ws/v1/cluster/apps/"+j.id(), nil, &app)
 
 	read := func(kind, id string) (start, end map[string]any) {
 		var entity struct {
-			Domain         string
-			PrimaryFilters map[string][]string
-			Events         []struct {
+			Domain, DomainID string // the latter from Hadoop 3.5
+			PrimaryFilters   map[string][]string
+			Events           []struct {
 				EventType string
 				EventInfo map[string]any
 			}
@@ -66,7 +66,7 @@ func checkTimeline(t *testing.T, c *cluster.Cluster, j *job, domain string, exit
 			c.REST(t, http.MethodGet, base+kind+"/"+id, nil, &entity)
 			return len(entity.Events) == 2
 		}, 20*time.Second, 200*time.Millisecond)
-		require.Equal(t, []string{domain, kind + "_END", kind + "_START"}, []string{entity.Domain, entity.Events[0].EventType, entity.Events[1].EventType})
+		require.Equal(t, []string{domain, kind + "_END", kind + "_START"}, []string{entity.Domain + entity.DomainID, entity.Events[0].EventType, entity.Events[1].EventType})
 		require.Equal(t, []string{app.App.User}, entity.PrimaryFilters["user"])
 		return entity.Events[1].EventInfo, entity.Events[0].EventInfo
 	}
