@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -24,8 +25,8 @@ type bench struct {
 	testing.TB
 
 	hosts   []string
-	buffer  []byte
 	granted int64
+	atRM    time.Duration // spent on reading heartbeats
 }
 
 func newBench(tb testing.TB) *bench {
@@ -65,10 +66,13 @@ func (b *bench) ask(req Request) *Ask {
 
 func (b *bench) send() *wire.AllocateRequest {
 	b.mu.Lock()
-	request := b.ledger.Build(true)
+	beat := b.ledger.Build(true, 0)
 	b.unlock()
-	b.buffer = wire.AppendAllocateRequest(b.buffer[:0], *request)
-	return request
+	began := time.Now()
+	request, err := wire.Decode(beat.Body, wire.Reader.AllocateRequest)
+	require.NoError(b, err)
+	b.atRM += time.Since(began)
+	return &request
 }
 
 func (b *bench) answer(reply *wire.AllocateReply, events int) {
@@ -111,14 +115,16 @@ const usualAsks = 100_000
 func atSizes(b *testing.B, usual int, job func(c *bench, n int)) {
 	for _, n := range []int{usual, 10 * usual} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			var atRM time.Duration
 			for b.Loop() {
 				b.StopTimer()
 				c := newBench(b)
 				b.StartTimer()
 				job(c, n)
 				c.stop()
+				atRM += c.atRM
 			}
-			b.ReportMetric(float64(b.Elapsed())/float64(b.N*n), "ns/item")
+			b.ReportMetric(float64(b.Elapsed()-atRM)/float64(b.N*n), "ns/item")
 		})
 	}
 }
@@ -285,11 +291,11 @@ func BenchmarkReplyOf1000(b *testing.B) {
 				NodeHTTPAddress: host + ":8042", Resource: benchSize, AllocationRequestID: id, Token: token,
 			})
 		}
-		c.buffer = wire.AppendAllocateReply(c.buffer[:0], reply)
+		encoded := wire.AppendAllocateReply(nil, reply)
 		b.StartTimer()
 
 		var err error
-		wire.NewReader(c.buffer, &err).AllocateReplyInto(&decoded)
+		wire.NewReader(encoded, &err).AllocateReplyInto(&decoded)
 		require.NoError(b, err)
 		c.answer(&decoded, 1000)
 		decoded.Reset()
@@ -313,7 +319,6 @@ func TestHeapOfAnOutstandingAsk(t *testing.T) {
 	}
 	c.send()
 	c.answer(&wire.AllocateReply{}, 0)
-	c.buffer = nil
 	each := (liveHeap() - before) / n
 	t.Logf("%d bytes for each ask of three hosts", each)
 	require.Less(t, each, 185)
@@ -335,6 +340,5 @@ func TestNothingIsRetainedOfIDsThatCameAndWent(t *testing.T) {
 		c.send()
 		c.answer(&reply, 250_000)
 	}
-	c.buffer = nil
 	require.Less(t, liveHeap()-before, 1<<20, "all but the record of the last few to end")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/spindle-yarn/spindle/amrm/internal/ledger"
 	"github.com/spindle-yarn/spindle/conf"
 	"github.com/spindle-yarn/spindle/internal/wire"
 	"github.com/spindle-yarn/spindle/records"
@@ -35,8 +36,8 @@ func schedulerAnswers(settings *conf.Config, how records.UpdateType) error {
 
 // ignoresScheduling reports whether the RM, which has just accepted the scheduling
 // requests in request, only skipped a field that it does not know, as Hadoop 2 does.
-func (h *heart) ignoresScheduling(ctx context.Context, request *wire.AllocateRequest) bool {
-	if h.readsScheduling || len(request.Scheduling) == 0 || h.cfg.Conf.Trimmed(placementHandlerKey) != "disabled" {
+func (h *heart) ignoresScheduling(ctx context.Context, request ledger.Heartbeat) bool {
+	if h.readsScheduling || request.Scheduling == 0 || h.cfg.Conf.Trimmed(placementHandlerKey) != "disabled" {
 		return false
 	}
 	// The settings may just be incomplete. Under a response ID that is used up, the probe changes nothing.

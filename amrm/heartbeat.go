@@ -69,8 +69,7 @@ func (h *heart) step(ctx context.Context) error {
 		}
 		return ctx.Err()
 	}
-	request := h.ledger.Build(h.pacer.takesAsks(work, now))
-	request.Progress = h.progress
+	request := h.ledger.Build(h.pacer.takesAsks(work, now), h.progress)
 	if h.nextSync != nil {
 		h.syncs, h.nextSync = append(h.syncs, h.nextSync), nil
 	}
@@ -80,14 +79,10 @@ func (h *heart) step(ctx context.Context) error {
 }
 
 // beat sends one heartbeat, which is whole if it holds every change so far.
-func (h *heart) beat(ctx context.Context, request *wire.AllocateRequest, whole bool) error {
-	const roomForBasics, roomForItem = 32, 56
-	size := roomForBasics + roomForItem*(len(request.Rows)+len(request.Release))
-	body := wire.AppendAllocateRequest(make([]byte, 0, size), *request)
-	rows, releases, updates := len(request.Rows)+len(request.Scheduling), len(request.Release), len(request.Updates)
-
+func (h *heart) beat(ctx context.Context, request ledger.Heartbeat, whole bool) error {
+	rows := request.Rows + request.Scheduling
 	began := h.now()
-	answer, err := h.call(ctx, wire.MethodAllocate, body)
+	answer, err := h.call(ctx, wire.MethodAllocate, request.Body)
 	now := h.now()
 	if err != nil {
 		h.pacer.sent(now, rows > 0, true)
@@ -106,10 +101,10 @@ func (h *heart) beat(ctx context.Context, request *wire.AllocateRequest, whole b
 		h.ledger.Ignored(errPlacementUnknown)
 		h.unlock()
 	}
-	h.pacer.sent(now, rows > 0, rows+updates+len(reply.Allocated) > 0)
+	h.pacer.sent(now, rows > 0, rows+request.Updates+len(reply.Allocated) > 0)
 	h.apply(reply, began, now, whole)
 	if log := h.cfg.Logger; log.Enabled(ctx, slog.LevelDebug) {
-		log.Debug("heartbeat", "id", reply.ResponseID, "rows", rows, "releases", releases,
+		log.Debug("heartbeat", "id", reply.ResponseID, "rows", rows, "releases", request.Releases,
 			"allocated", len(reply.Allocated), "completed", len(reply.Completed), "took", now-began)
 	}
 	return nil

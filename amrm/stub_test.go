@@ -62,7 +62,7 @@ func (s *stubRM) config(t testing.TB) amrm.Config {
 	})
 	t.Cleanup(func() { require.NoError(t, server.Close()) })
 	credentials := &security.Credentials{}
-	credentials.AddToken(records.Token{Kind: records.AMRMTokenKind, Identifier: []byte("id"), Password: records.NewSecret([]byte("password"))})
+	credentials.AddToken(records.Token{Kind: records.AMRMTokenKind, Identifier: []byte("id"), Password: records.NewSecret("password")})
 	return amrm.Config{
 		Conf: conf.New(map[string]string{"yarn.resourcemanager.hostname": "rm"}), Credentials: credentials, Attempt: stubAttempt, Dial: network.Dial,
 	}

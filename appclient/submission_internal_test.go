@@ -31,7 +31,7 @@ func TestAKeytabIsShippedOnlyToAClusterWithKerberos(t *testing.T) {
 
 func TestOnlyTokensThatTheSubmitterHoldsAreSparedCancellation(t *testing.T) {
 	token := func(kind, password string) records.Token {
-		return records.Token{Kind: kind, Service: "s", Password: records.NewSecret([]byte(password))}
+		return records.Token{Kind: kind, Service: "s", Password: records.NewSecret(password)}
 	}
 	held := new(security.Credentials)
 	held.AddToken(token(records.HDFSTokenKind, "the parent's"))

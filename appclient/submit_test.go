@@ -189,7 +189,7 @@ func TestTheAMGetsItsSubmittersSecretsButNotItsAMRMToken(t *testing.T) {
 	inFakeTime(t, nil, func(t *testing.T, r rig) {
 		var parent security.Credentials
 		parent.AddToken(records.Token{Kind: records.AMRMTokenKind, Service: "parent", Identifier: []byte("parent")})
-		parent.SetSecretKey("rendezvous", records.NewSecret([]byte("s")))
+		parent.SetSecretKey("rendezvous", records.NewSecret("s"))
 		_, cfg, err := r.SubmitUnmanaged(t.Context(), appclient.Submission{Credentials: &parent})
 		require.NoError(t, err)
 		require.Contains(t, cfg.Credentials.SecretKeys(), "rendezvous")

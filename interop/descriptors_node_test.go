@@ -25,7 +25,7 @@ func TestDescriptorsOfNodeRequestsCore(t *testing.T) {
 		{key:"b" value{resource{scheme:"s" port:-1 file:"/p"} size:0 timestamp:0 type:ARCHIVE visibility:PRIVATE}},
 		{key:"c" value{resource{scheme:"s" port:-1 file:"/p"} size:0 timestamp:0 type:PATTERN visibility:PUBLIC pattern:"x"}}]`
 	full := wire.LaunchContext{
-		Files: files, Credentials: records.NewSecret([]byte("t")), ServiceData: map[string]records.Secret{"k": records.NewSecret([]byte("v"))},
+		Files: files, Credentials: records.NewSecret("t"), ServiceData: map[string]records.Secret{"k": records.NewSecret("v")},
 		Env: []wire.Variable{{Name: "N", Value: "V"}}, Command: []string{"a", "b"}, ACLs: records.ACLs{View: "*"},
 		Retry: records.Retry{Max: -1, ExitCodes: []int{2, 3}, Interval: time.Second, Window: time.Minute},
 	}

@@ -13,7 +13,7 @@ import (
 var (
 	wireID       = records.ContainerID{Attempt: records.AttemptID{Application: records.ApplicationID{ClusterTimestamp: 1700000000000, Number: 7}, Number: 2}, Number: 1<<40 | 3}
 	wireResource = records.Resource{MemoryMB: 1 << 33, VCores: 4}.WithQuantity("disk", records.Quantity{Value: 3, Unit: "Gi"})
-	wireToken    = records.Token{Kind: "k", Service: "s", Identifier: []byte("i"), Password: records.NewSecret([]byte("p"))}
+	wireToken    = records.Token{Kind: "k", Service: "s", Identifier: []byte("i"), Password: records.NewSecret("p")}
 )
 
 const (

@@ -79,7 +79,7 @@ func TestDescriptorsOfTheHeartbeatCore(t *testing.T) {
 
 func TestDescriptorsOfRegistrationCore(t *testing.T) {
 	requireCodec(t, "hadoop.yarn.RegisterApplicationMasterResponseProto", wire.RegisterReply{
-		MaxResource: wireResource, ClientToAMKey: records.NewSecret([]byte("k")), ACLs: records.ACLs{View: "v"}, Queue: "q", SchedulesVCores: true,
+		MaxResource: wireResource, ClientToAMKey: records.NewSecret("k"), ACLs: records.ACLs{View: "v"}, Queue: "q", SchedulesVCores: true,
 		Profiles: map[string]records.Resource{"p": wireResource}, ResourceTypes: []records.ResourceType{{Name: "disk", Unit: "Gi"}},
 	}, wire.AppendRegisterReply, wire.Reader.RegisterReply,
 		`maximumCapability`+wireResourceText+` client_to_am_token_master_key:"k" application_ACLs{accessType:APPACCESS_VIEW_APP acl:"v"} queue:"q"

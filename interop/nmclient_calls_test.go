@@ -106,11 +106,11 @@ func nmTestCredentials(t *testing.T, am *nmAM) {
 	own, ok := am.rm.Config().Credentials.Token(records.AMRMTokenKind, "")
 	require.True(t, ok)
 	own.Service = "renamed"
-	am.rm.Config().Credentials.SetSecretKey("inherited", records.NewSecret([]byte("one")))
+	am.rm.Config().Credentials.SetSecretKey("inherited", records.NewSecret("one"))
 	file := am.output(records.Launch{
 		Shell:   `cat "$HADOOP_TOKEN_FILE_LOCATION"`,
-		Tokens:  []records.Token{own, {Kind: "OTHER", Service: "s", Identifier: []byte("i"), Password: records.NewSecret([]byte("p"))}},
-		Secrets: map[string]records.Secret{"added": records.NewSecret([]byte("two"))},
+		Tokens:  []records.Token{own, {Kind: "OTHER", Service: "s", Identifier: []byte("i"), Password: records.NewSecret("p")}},
+		Secrets: map[string]records.Secret{"added": records.NewSecret("two")},
 	})
 	var got security.Credentials
 	require.NoError(t, got.UnmarshalBinary([]byte(file)))
@@ -147,7 +147,7 @@ func nmTestRetry(t *testing.T, am *nmAM) {
 }
 
 func nmTestUnknownService(t *testing.T, am *nmAM) {
-	l := records.Launch{Shell: "true", ServiceData: map[string]records.Secret{"nonesuch": records.NewSecret([]byte("x"))}}
+	l := records.Launch{Shell: "true", ServiceData: map[string]records.Secret{"nonesuch": records.NewSecret("x")}}
 	_, err := am.Start(am.ctx, am.obtain(1)[0], l)
 	require.ErrorIs(t, err, records.ErrInvalidLaunch)
 	require.ErrorIs(t, err, records.ErrInvalidAuxService)
@@ -253,7 +253,7 @@ func nmTestUpdate(t *testing.T, am *nmAM) {
 	am.await("the new size", func() bool { status, _ := am.Status(am.ctx, c); return status.Resource == larger })
 	require.NoError(t, am.Update(am.ctx, updated))
 	require.ErrorContains(t, am.Update(am.ctx, c), "update version")
-	updated.Token.Password = records.NewSecret([]byte("wrong"))
+	updated.Token.Password = records.NewSecret("wrong")
 	require.ErrorIs(t, am.Update(am.ctx, updated), records.ErrInvalidContainer)
 }
 
@@ -321,7 +321,7 @@ func nmTestLostStarts(t *testing.T, am *nmAM) {
 func nmTestAbortedBatch(t *testing.T, am *nmAM) {
 	containers := am.obtain(6, am.cluster.NMs[0].Host)
 	bad := &containers[3]
-	bad.Token.Password = records.NewSecret([]byte("wrong"))
+	bad.Token.Password = records.NewSecret("wrong")
 	am.relay.Refuse(true) // until all are queued
 	for _, c := range containers {
 		am.StartAsync(c, am.marking("mark x"))

@@ -86,7 +86,7 @@ func TestNodeTokensServicesAndACLs(t *testing.T) {
 		t.Parallel()
 		am := newNMAM(t, c, 0)
 		data, err := am.Start(am.ctx, am.obtain(1)[0], records.Launch{
-			Shell: "true", ServiceData: map[string]records.Secret{"echo": records.NewSecret([]byte("a greeting"))},
+			Shell: "true", ServiceData: map[string]records.Secret{"echo": records.NewSecret("a greeting")},
 		})
 		require.NoError(t, err)
 		require.Equal(t, nmclient.ServiceData{"echo": []byte("hello")}, data)

@@ -99,7 +99,7 @@ func (c secureCluster) checkForSecrets(t *testing.T) {
 	require.Subset(t, slices.Collect(maps.Values(secrets)),
 		[]string{records.AMRMTokenKind, records.HDFSTokenKind, records.RMTokenKind, "user's password", identity.KeytabKeyAlias, "keytab", "session key"})
 	for secret := range secrets {
-		inURL := writable.EncodeToken(records.Token{Identifier: []byte(secret)[:secret[0]%3], Password: records.NewSecret([]byte(secret))})
+		inURL := writable.EncodeToken(records.Token{Identifier: []byte(secret)[:secret[0]%3], Password: records.NewSecret(secret)})
 		require.True(t, showsSecret([]byte(inURL), secret), "the search is blind")
 	}
 	searched, logged := map[string]bool{}, map[bool]bool{}

@@ -229,7 +229,7 @@ func (m *master) callAtRandom(random *rand.Rand, c records.Container, first bool
 	switch {
 	case first:
 		if random.IntN(10) == 0 {
-			c.Token.Password = records.NewSecret([]byte("wrong"))
+			c.Token.Password = records.NewSecret("wrong")
 		}
 		m.StartAsync(c, work)
 		return nmclient.OpStart

@@ -102,7 +102,7 @@ func TestABadTokenInABatchFailsAlone(t *testing.T) {
 		for i := range 200 {
 			c := s.grant("a")
 			if i == 77 || i == 199 {
-				c.Token.Password, bad[c.ID] = records.NewSecret([]byte("stale")), true
+				c.Token.Password, bad[c.ID] = records.NewSecret("stale"), true
 			}
 			s.StartAsync(c, work)
 		}
@@ -271,7 +271,7 @@ func TestAnUpdateWhoseTokenIsRefusedSaysSo(t *testing.T) {
 	withStub(t, nmclient.Config{}, func(t *testing.T, s *stub) {
 		c := s.grant("a")
 		require.NoError(t, s.start(t, c))
-		c.Token.Password = records.NewSecret([]byte("stale"))
+		c.Token.Password = records.NewSecret("stale")
 		require.ErrorIs(t, s.Update(t.Context(), c), records.ErrInvalidContainer)
 	})
 }

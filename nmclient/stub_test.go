@@ -85,7 +85,7 @@ func nodeServer(password func([]byte) ([]byte, error), handler rpc.Handler) rpc.
 func nodeID(host string) records.NodeID { return records.NodeID{Host: host, Port: 1} }
 
 func nmToken(name string) records.Token {
-	return records.Token{Kind: records.NMTokenKind, Identifier: []byte(name), Password: records.NewSecret([]byte("password"))}
+	return records.Token{Kind: records.NMTokenKind, Identifier: []byte(name), Password: records.NewSecret("password")}
 }
 
 // newContainer has a token that lasts ten minutes, in Hadoop's layout.
@@ -96,7 +96,7 @@ func newContainer(node records.NodeID, number int64) records.Container {
 	identifier = wire.AppendInt(identifier, 5, time.Now().Add(10*time.Minute).UnixMilli())
 	identifier = wire.AppendInt(identifier, 15, 0)
 	return records.Container{ID: id, Node: node, Token: records.Token{
-		Kind: records.ContainerTokenKind, Identifier: identifier, Password: records.NewSecret([]byte("password")),
+		Kind: records.ContainerTokenKind, Identifier: identifier, Password: records.NewSecret("password"),
 	}}
 }
 

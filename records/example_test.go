@@ -51,7 +51,7 @@ func ExampleLaunch() {
 		Args:        []string{"./worker", "--config", `{"price": {"max": "$5"}}`},
 		Env:         map[string]string{"GREETING": "it's all literal"},
 		ExpandedEnv: map[string]string{"PATH": "$PWD/tools/bin:$PATH"},
-		Secrets:     map[string]records.Secret{"database": records.NewSecret([]byte("hunter2"))},
+		Secrets:     map[string]records.Secret{"database": records.NewSecret("hunter2")},
 		Retry:       records.Retry{Max: 2, Interval: 5 * time.Second},
 	}
 	fmt.Println(l.Args[2], l.Secrets)

@@ -48,7 +48,7 @@ type Secret struct {
 const redacted = "[redacted]"
 
 // NewSecret returns a Secret that holds a copy of b.
-func NewSecret(b []byte) Secret {
+func NewSecret[S string | []byte](b S) Secret {
 	if len(b) == 0 {
 		return Secret{}
 	}

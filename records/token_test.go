@@ -12,7 +12,7 @@ import (
 )
 
 func TestSecretsNeverPrint(t *testing.T) {
-	secret := records.NewSecret([]byte("zzzzzz"))
+	secret := records.NewSecret("zzzzzz")
 	token := records.Token{Kind: "kind", Identifier: []byte("id"), Password: secret}
 	type hidden struct {
 		secret records.Secret
@@ -42,7 +42,7 @@ func TestSecretKeepsItsOwnCopy(t *testing.T) {
 	secret := records.NewSecret(b)
 	b[0] = 'x'
 	require.Equal(t, "abc", secret.Reveal())
-	require.True(t, secret.Equal(records.NewSecret([]byte("abc"))))
+	require.True(t, secret.Equal(records.NewSecret("abc")))
 	require.False(t, secret.Equal(records.NewSecret(b)))
-	require.True(t, records.NewSecret(nil).IsZero())
+	require.True(t, records.NewSecret("").IsZero())
 }

@@ -24,7 +24,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func secret(s string) records.Secret { return records.NewSecret([]byte(s)) }
+func secret(s string) records.Secret { return records.NewSecret(s) }
 
 func token(kind, service, password string) records.Token {
 	return records.Token{Kind: kind, Service: service, Identifier: []byte("id"), Password: secret(password)}

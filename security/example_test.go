@@ -12,7 +12,7 @@ func ExampleCredentials_ForContainers() {
 	var am security.Credentials // in an AM, from CredentialsFromEnv
 	am.AddToken(records.Token{Kind: records.AMRMTokenKind})
 	am.AddToken(records.Token{Kind: records.HDFSTokenKind, Service: "ha-hdfs:main"})
-	am.SetSecretKey("db.password", records.NewSecret([]byte("swordfish")))
+	am.SetSecretKey("db.password", records.NewSecret("swordfish"))
 
 	fmt.Println(am.ForContainers())
 	// Output: Credentials[secret("db.password") token(HDFS_DELEGATION_TOKEN "ha-hdfs:main")]

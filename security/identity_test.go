@@ -75,7 +75,7 @@ func TestShippedKeytabReachesTheAMAlone(t *testing.T) {
 	sealed, key, err := (*identity.Identity)(submitter).SealKeytab()
 	require.NoError(t, err)
 	forAM.SetSecretKey(identity.KeytabKeyAlias, key)
-	forAM.SetSecretKey(identity.ManifestAlias, records.NewSecret([]byte("{}")))
+	forAM.SetSecretKey(identity.ManifestAlias, records.NewSecret("{}"))
 	require.NotContains(t, string(sealed), string(kdc.Key("alice")))
 	require.NotContains(t, string(encode(t, forAM)), string(kdc.Key("alice")))
 
@@ -131,7 +131,7 @@ func FuzzTokenIdentifier(f *testing.F) {
 func TestContainersNeverGetTheAMsTLSKey(t *testing.T) {
 	var am security.Credentials
 	for _, name := range []string{"keystore", "keystore.password", "truststore", "truststore.password"} {
-		am.SetSecretKey("yarn.application.am."+name, records.NewSecret([]byte("x")))
+		am.SetSecretKey("yarn.application.am."+name, records.NewSecret("x"))
 	}
 	require.Empty(t, am.ForContainers().SecretKeys())
 	require.Len(t, am.SecretKeys(), 4)

@@ -52,7 +52,7 @@ func echo(w http.ResponseWriter, r *http.Request) {
 func TestNamesAndTokens(t *testing.T) {
 	proxy, err := security.SimpleIdentity("a&b").Impersonate("c d")
 	require.NoError(t, err)
-	token := records.Token{Kind: records.HDFSTokenKind, Service: "nn:8020", Password: records.NewSecret([]byte("password"))}
+	token := records.Token{Kind: records.HDFSTokenKind, Service: "nn:8020", Password: records.NewSecret("password")}
 	var held security.Credentials
 	held.AddToken(token)
 	bearer, encoded := security.TokenIdentity(&held), writable.EncodeToken(token)

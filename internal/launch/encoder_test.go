@@ -14,7 +14,7 @@ import (
 func TestAnEncoderNoticesEveryChangeBetweenLaunches(t *testing.T) {
 	var encoder launch.Encoder
 	var credentials security.Credentials
-	secret := records.NewSecret([]byte("s"))
+	secret := records.NewSecret("s")
 	l := records.Launch{
 		Args: []string{"a"}, Env: map[string]string{"A": "1", "PATH": "/p"}, ExpandedEnv: map[string]string{"B": "$A"},
 		Files: map[string]records.LocalResource{"f": {URL: "file:///f", ModTime: modTime}},

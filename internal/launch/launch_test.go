@@ -35,8 +35,8 @@ func TestDecodeUndoesEncode(t *testing.T) {
 			"jars/*":   {URL: "file:///z.jar", ModTime: modTime, Type: records.PatternArchive, Pattern: "lib/.*", Visibility: records.PrivateVisibility},
 		},
 		Stdout: "out $1", Stderr: "/dev/null",
-		Tokens:      []records.Token{{Kind: "K", Service: "s", Identifier: []byte("i"), Password: records.NewSecret([]byte("p"))}},
-		Secrets:     map[string]records.Secret{"key": records.NewSecret([]byte("k"))},
+		Tokens:      []records.Token{{Kind: "K", Service: "s", Identifier: []byte("i"), Password: records.NewSecret("p")}},
+		Secrets:     map[string]records.Secret{"key": records.NewSecret("k")},
 		ServiceData: map[string]records.Secret{"shuffle": records.NewSecret([]byte{0, 1})},
 		ACLs:        records.ACLs{View: "*", Modify: "alice"},
 		Retry:       records.Retry{Max: -1, ExitCodes: []int{2, 3}, Interval: time.Second, Window: time.Minute},
@@ -81,7 +81,7 @@ func FuzzLaunch(f *testing.F) {
 
 func TestContainersNeverGetTheAMRMToken(t *testing.T) {
 	token := func(kind, service string) records.Token {
-		return records.Token{Kind: kind, Service: service, Identifier: []byte(kind), Password: records.NewSecret([]byte("p"))}
+		return records.Token{Kind: kind, Service: service, Identifier: []byte(kind), Password: records.NewSecret("p")}
 	}
 	var inherited security.Credentials
 	inherited.AddToken(token(records.AMRMTokenKind, ""))

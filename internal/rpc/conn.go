@@ -218,15 +218,23 @@ func (c *clientConn) send(ctx context.Context, call *call) bool {
 func (c *clientConn) write(ctx context.Context, messages ...[]byte) bool {
 	b := takeBuffer(&writeBuffers)
 	defer b.recycle(&writeBuffers)
-	b.data = appendFrame(append(b.data, c.greeting...), messages...)
+	var tail []byte
+	b.data, tail = splitFrame(append(b.data, c.greeting...), messages...)
 	c.greeting = nil
-	if c.wrapper != nil {
+	if c.wrapper == nil && len(tail) > maxCopied {
+		return c.writeAll(ctx, b.data) && c.writeAll(ctx, tail)
+	}
+	if b.data = append(b.data, tail...); c.wrapper != nil {
 		if err := c.wrapper.wrap(b); err != nil {
 			c.fail(refusal(err))
 			return false
 		}
 	}
-	for rest := b.data; ; {
+	return c.writeAll(ctx, b.data)
+}
+
+func (c *clientConn) writeAll(ctx context.Context, rest []byte) bool {
+	for {
 		n, err := c.socket.Write(rest)
 		switch rest = rest[n:]; {
 		case len(rest) == 0:

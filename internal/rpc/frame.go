@@ -20,6 +20,8 @@ const (
 	smallFrame = 2 << 10
 	// trustedLength is the most that is allocated on the word of a length alone.
 	trustedLength = 512 << 10
+	// maxCopied is the size above which a request costs more to copy than to send in a write of its own.
+	maxCopied = 64 << 10
 	// maxPooled is the size above which a buffer is left to the collector.
 	maxPooled = 4 << 20
 	// maxHandshakeFrame holds the largest Kerberos ticket several times over.
@@ -58,15 +60,21 @@ func (f frame) free() { f.home.recycle(&readBuffers) }
 
 // appendFrame appends a frame that holds the given messages.
 func appendFrame(b []byte, messages ...[]byte) []byte {
+	head, tail := splitFrame(b, messages...)
+	return append(head, tail...)
+}
+
+// splitFrame is appendFrame, except that it leaves the last message where it is.
+func splitFrame(b []byte, messages ...[]byte) (head, tail []byte) {
 	size := 0
 	for _, m := range messages {
 		size += protowire.SizeBytes(len(m))
 	}
-	b = binary.BigEndian.AppendUint32(slices.Grow(b, lengthSize+size), uint32(size))
+	head = binary.BigEndian.AppendUint32(b, uint32(size))
 	for _, m := range messages {
-		b = protowire.AppendBytes(b, m)
+		head, tail = protowire.AppendVarint(append(head, tail...), uint64(len(m))), m
 	}
-	return b
+	return head, tail
 }
 
 // frameReader reads frames. After an error from src it can go on where it

@@ -40,23 +40,36 @@ func AppendContainer(b []byte, c records.Container) []byte {
 	return b
 }
 
+// series is what the containers and statuses of one message have in common.
+type series struct {
+	slab
+	attempt memo[records.AttemptID]
+	size    memo[records.Resource]
+}
+
 // Container reads a ContainerProto.
 func (r Reader) Container() (c records.Container) {
+	r.container(&c, &series{})
+	return c
+}
+
+// container fills in c, which must be zero.
+func (r Reader) container(c *records.Container, in *series) {
 	c.AllocationRequestID = -1
 	for r.Next() {
 		switch r.Field() {
 		case 1:
-			c.ID = r.Message().ContainerID()
+			c.ID = r.Message().containerID(&in.attempt)
 		case 2:
-			c.Node = r.Message().NodeID()
+			c.Node = r.Message().nodeID(&in.slab)
 		case 3:
-			c.NodeHTTPAddress = r.Text()
+			c.NodeHTTPAddress = in.string(r.Bytes())
 		case 4:
-			c.Resource = r.Message().Resource()
+			c.Resource = in.size.read(r.Message(), Reader.Resource)
 		case 5:
 			c.Priority = r.Message().Priority()
 		case 6:
-			c.Token = r.Message().Token()
+			r.Message().token(&c.Token, &in.slab)
 		case 7:
 			c.ExecutionType = r.ExecutionType()
 		case 8:
@@ -64,10 +77,9 @@ func (r Reader) Container() (c records.Container) {
 		case 9:
 			c.Version = r.Int32()
 		case 10:
-			c.Tags = append(c.Tags, r.Text())
+			c.Tags = append(c.Tags, in.string(r.Bytes()))
 		}
 	}
-	return c
 }
 
 // The attributes in which a node reports a container's addresses (ContainerStatusPBImpl).
@@ -106,12 +118,14 @@ func AppendContainerStatus(b []byte, s records.ContainerStatus) []byte {
 }
 
 // ContainerStatus reads a ContainerStatusProto.
-func (r Reader) ContainerStatus() (s records.ContainerStatus) {
+func (r Reader) ContainerStatus() records.ContainerStatus { return r.containerStatus(&series{}) }
+
+func (r Reader) containerStatus(in *series) (s records.ContainerStatus) {
 	s.ExitStatus = records.StatusUnset
 	for r.Next() {
 		switch r.Field() {
 		case 1:
-			s.ID = r.Message().ContainerID()
+			s.ID = r.Message().containerID(&in.attempt)
 		case 2:
 			s.State = records.ContainerState(r.Int32())
 		case 3:
@@ -119,7 +133,7 @@ func (r Reader) ContainerStatus() (s records.ContainerStatus) {
 		case 4:
 			s.ExitStatus = records.ExitStatus(r.Int32())
 		case 5:
-			s.Resource = r.Message().Resource()
+			s.Resource = in.size.read(r.Message(), Reader.Resource)
 		case 6:
 			s.ExecutionType = r.ExecutionType()
 		case 7:

@@ -45,11 +45,13 @@ func AppendContainerID(b []byte, id records.ContainerID) []byte {
 }
 
 // ContainerID reads a ContainerIdProto.
-func (r Reader) ContainerID() (id records.ContainerID) {
+func (r Reader) ContainerID() records.ContainerID { return r.containerID(&memo[records.AttemptID]{}) }
+
+func (r Reader) containerID(attempt *memo[records.AttemptID]) (id records.ContainerID) {
 	for r.Next() {
 		switch r.Field() {
 		case 2:
-			id.Attempt = r.Message().AttemptID()
+			id.Attempt = attempt.read(r.Message(), Reader.AttemptID)
 		case 3:
 			id.Number = r.Int64()
 		}
@@ -63,11 +65,13 @@ func AppendNodeID(b []byte, id records.NodeID) []byte {
 }
 
 // NodeID reads a NodeIdProto.
-func (r Reader) NodeID() (id records.NodeID) {
+func (r Reader) NodeID() records.NodeID { return r.nodeID(&slab{}) }
+
+func (r Reader) nodeID(s *slab) (id records.NodeID) {
 	for r.Next() {
 		switch r.Field() {
 		case 1:
-			id.Host = r.Text()
+			id.Host = s.string(r.Bytes())
 		case 2:
 			id.Port = r.Int32()
 		}

@@ -14,7 +14,7 @@ var nodeContainer = records.ContainerID{
 }
 
 func nodeRequests() map[string]wire.NodeRequest {
-	token := records.Token{Kind: records.ContainerTokenKind, Identifier: []byte("id"), Password: records.NewSecret([]byte("pw"))}
+	token := records.Token{Kind: records.ContainerTokenKind, Identifier: []byte("id"), Password: records.NewSecret("pw")}
 	files := []wire.LocalResource{{Name: "a", URL: wire.URL{Scheme: "file", Path: "/a"}, Timestamp: 9, Type: records.Archive}}
 	context := wire.LaunchContext{Files: files, Command: []string{"run"}, Retry: records.Retry{Max: 1}}
 	context.Env, context.ACLs = []wire.Variable{{Name: "A", Value: "b"}}, records.ACLs{View: "*"}

@@ -62,9 +62,11 @@ func (r *Reader) nextAny(b []byte) bool {
 	if len(b) == 0 || *r.err != nil {
 		return false
 	}
-	number, kind, n := protowire.ConsumeTag(b)
-	if n < 0 {
-		return r.truncated()
+	number, kind, n := protowire.Number(b[0]>>3), protowire.Type(b[0]&7), 1
+	if b[0] < 8 || b[0] >= 0x80 {
+		if number, kind, n = protowire.ConsumeTag(b); n < 0 {
+			return r.truncated()
+		}
 	}
 	b = b[n:]
 	switch kind {

@@ -18,7 +18,7 @@ var (
 	fullContainer = records.Container{
 		ID: fullID, Node: records.NodeID{Host: "h", Port: 8041}, NodeHTTPAddress: "h:8042", Resource: fullSize,
 		Priority: -1, Version: 3, ExecutionType: records.Opportunistic, AllocationRequestID: -1, Tags: []string{"a", "b"},
-		Token: records.Token{Kind: records.ContainerTokenKind, Service: "h:8041", Identifier: bytes.Repeat([]byte{9}, 200), Password: records.NewSecret([]byte("p"))},
+		Token: records.Token{Kind: records.ContainerTokenKind, Service: "h:8041", Identifier: bytes.Repeat([]byte{9}, 200), Password: records.NewSecret("p")},
 	}
 	fullStatus = records.ContainerStatus{
 		ID: fullID, State: records.ContainerComplete, SubState: records.SubStateDone, ExitStatus: -104, Resource: fullSize,

@@ -100,14 +100,19 @@ func (r Reader) AllocateReply() (reply AllocateReply) {
 // AllocateReplyInto is [Reader.AllocateReply] for a reply that is new or was [AllocateReply.Reset].
 func (r Reader) AllocateReplyInto(reply *AllocateReply) {
 	r.sizeReply(reply)
+	var in series
+	if len(r.rest) > 4*maxBlock {
+		in.blockSize = maxBlock
+	}
 	for r.Next() {
 		switch r.Field() {
 		case 2:
 			reply.ResponseID = r.Int32()
 		case 3:
-			reply.Allocated = append(reply.Allocated, r.Message().Container())
+			reply.Allocated = append(reply.Allocated, records.Container{})
+			r.Message().container(&reply.Allocated[len(reply.Allocated)-1], &in)
 		case 4:
-			reply.Completed = append(reply.Completed, r.Message().ContainerStatus())
+			reply.Completed = append(reply.Completed, r.Message().containerStatus(&in))
 		case 5:
 			reply.Headroom = r.Message().Resource()
 		case 6:

@@ -27,8 +27,7 @@ type AllocateRequest struct {
 func AppendAllocateRequest(b []byte, req AllocateRequest) []byte {
 	var body int
 	for i := range req.Rows {
-		b, body = Begin(b, 1)
-		b = End(appendAskRow(b, &req.Rows[i]), body)
+		b = AppendAllocateRow(b, &req.Rows[i])
 	}
 	for _, id := range req.Release {
 		b = AppendMessage(b, 2, AppendContainerID, id)
@@ -54,6 +53,12 @@ func AppendAllocateRequest(b []byte, req AllocateRequest) []byte {
 		b = AppendBytes(b, 11, *req.TrackingURL)
 	}
 	return b
+}
+
+// AppendAllocateRow appends one more of an AllocateRequestProto's Rows.
+func AppendAllocateRow(b []byte, row *AskRow) []byte {
+	b, body := Begin(b, 1)
+	return End(appendAskRow(b, row), body)
 }
 
 // AppendSchedulingProbe appends an AllocateRequestProto that only an RM which knows

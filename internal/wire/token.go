@@ -1,10 +1,6 @@
 package wire
 
-import (
-	"bytes"
-
-	"github.com/spindle-yarn/spindle/records"
-)
+import "github.com/spindle-yarn/spindle/records"
 
 // AppendToken appends the body of a TokenProto, all of whose fields are required.
 func AppendToken(b []byte, t records.Token) []byte {
@@ -14,21 +10,23 @@ func AppendToken(b []byte, t records.Token) []byte {
 
 // Token reads a TokenProto.
 func (r Reader) Token() (t records.Token) {
+	r.token(&t, &slab{})
+	return t
+}
+
+func (r Reader) token(t *records.Token, s *slab) {
 	for r.Next() {
 		switch r.Field() {
 		case 1:
-			if id := r.Bytes(); len(id) > 0 {
-				t.Identifier = bytes.Clone(id)
-			}
+			t.Identifier = s.bytes(r.Bytes())
 		case 2:
-			t.Password = records.NewSecret(r.Bytes())
+			t.Password = records.NewSecret(s.string(r.Bytes()))
 		case 3:
 			if t.Kind = records.ContainerTokenKind; string(r.Bytes()) != t.Kind { // spares the commonest a copy
 				t.Kind = r.Text()
 			}
 		case 4:
-			t.Service = r.Text()
+			t.Service = s.string(r.Bytes())
 		}
 	}
-	return t
 }

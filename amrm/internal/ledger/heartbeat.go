@@ -27,7 +27,9 @@ type sentUpdate struct {
 type flight struct {
 	batch
 	trial    bool
-	request  wire.AllocateRequest
+	request  wire.AllocateRequest // but for its rows, which come by the thousand and go straight into body
+	body     []byte
+	rowCount int
 	rows     []keyRow // hosts and racks
 	releases []*Holding
 }
@@ -65,11 +67,20 @@ func (l *Ledger) lowered() bool { return l.changedKeys.lowered || l.changedSched
 // SetTrackingURL changes the tracking URL.
 func (l *Ledger) SetTrackingURL(url string) { l.trackingURL, l.urlChanged = url, true }
 
-// Build returns the next heartbeat, which leaves changes to asks for a later one
-// unless withAsks. The request is the caller's to read until it is answered.
-func (l *Ledger) Build(withAsks bool) *wire.AllocateRequest {
+// Heartbeat is an encoded request, and the numbers of what it carries.
+type Heartbeat struct {
+	Body                                []byte
+	ResponseID                          int32
+	Rows, Scheduling, Releases, Updates int
+}
+
+// The usual sizes of a heartbeat's parts, in bytes.
+const roomForBasics, roomForItem = 32, 48
+
+// Build returns the next heartbeat, which leaves changes to asks for a later one unless withAsks.
+func (l *Ledger) Build(withAsks bool, progress float32) Heartbeat {
 	l.beat++
-	l.flight = flight{request: wire.AllocateRequest{ResponseID: l.responseID}}
+	l.flight = flight{request: wire.AllocateRequest{ResponseID: l.responseID, Progress: progress}}
 	l.buildSettings()
 
 	rows, requests := withAsks && len(l.changedKeys.keys) > 0, withAsks && len(l.changedScheduling.keys) > 0
@@ -101,9 +112,10 @@ func (l *Ledger) Build(withAsks bool) *wire.AllocateRequest {
 	if len(l.changedKeys.keys)+len(l.changedScheduling.keys) == 0 {
 		l.urgent, l.contended = false, false
 	}
-	req := &l.flight.request
-	l.counts.Rows += uint64(len(req.Rows) + len(req.Scheduling))
-	return req
+	f, req := &l.flight, &l.flight.request
+	l.counts.Rows += uint64(f.rowCount + len(req.Scheduling))
+	f.body = wire.AppendAllocateRequest(slices.Grow(f.body, roomForBasics+roomForItem*len(req.Release)), *req)
+	return Heartbeat{f.body, req.ResponseID, f.rowCount, len(req.Scheduling), len(req.Release), len(req.Updates)}
 }
 
 func (l *Ledger) buildReleases() {
@@ -153,17 +165,17 @@ func (l *Ledger) makeRoomForRows() {
 	for _, k := range l.changedKeys.keys {
 		places += len(k.changed)
 	}
-	l.flight.request.Rows = make([]wire.AskRow, 0, len(l.changedKeys.keys)+places)
+	l.flight.body = make([]byte, 0, roomForBasics+roomForItem*(len(l.changedKeys.keys)+2*places))
 	l.flight.rows = make([]keyRow, 0, places)
 }
 
 // buildKeys adds what has changed under the keys in queue.
 func (l *Ledger) buildKeys(queue *keyQueue) {
 	keys, lowered := queue.keys, queue.lowered
-	*queue = keyQueue{} // first, since a key that is dropped queues its successor
-	l.flight.keys = make([]*key, 0, len(keys))
+	*queue = keyQueue{}      // first, since a key that is dropped queues its successor
+	l.flight.keys = keys[:0] // filtered in place
 	for i, k := range keys {
-		if req := &l.flight.request; len(req.Rows)+len(req.Scheduling) >= maxRows {
+		if l.flight.rowCount+len(l.flight.request.Scheduling) >= maxRows {
 			queue.keys, queue.lowered, l.urgent = append(queue.keys, keys[i:]...), lowered, true
 			return
 		}
@@ -218,7 +230,8 @@ func (l *Ledger) buildRow(k *key, r *row) {
 	if r.want > 0 && s.labelled && r == &k.any {
 		out.Label = &s.label
 	}
-	l.flight.request.Rows = append(l.flight.request.Rows, out)
+	l.flight.body = wire.AppendAllocateRow(l.flight.body, &out)
+	l.flight.rowCount++
 	r.stated, r.sentAt = r.want, l.beat
 }
 
@@ -236,10 +249,9 @@ func (l *Ledger) Apply(reply *wire.AllocateReply, now time.Duration) {
 			sent.key.mark(sent.row)
 		}
 	}
-	l.touched = slices.Grow(l.touched, len(f.keys))
+	l.touched = f.keys
 	for _, k := range f.keys {
-		k.accepted, k.suspect = true, false
-		l.touch(k)
+		k.accepted, k.suspect, k.touched = true, false, true
 	}
 
 	l.Adopt(reply.Survivors, false, now)

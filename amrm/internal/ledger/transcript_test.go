@@ -206,7 +206,9 @@ func containerName(id records.ContainerID) string {
 
 // beat prints a heartbeat, with a row as key, place, count x size, and "!" if it is strict.
 func (p *player) beat(withAsks bool) {
-	p.sent = p.ledger.Build(withAsks)
+	sent, err := wire.Decode(p.ledger.Build(withAsks, 0).Body, wire.Reader.AllocateRequest)
+	require.NoError(p, err)
+	p.sent = &sent
 	items := []string{}
 	for _, row := range slices.SortedFunc(slices.Values(p.sent.Rows), func(a, b wire.AskRow) int {
 		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Name, b.Name))
