@@ -226,6 +226,7 @@ func (m *Cluster) fill(a *attempt, reply *wire.AllocateReply) {
 	if m.cfg.Opportunistic && !m.cfg.Manual {
 		m.grantOpportunistic(a)
 	}
+	reply.Allocated = make([]records.Container, 0, len(a.granted))
 	for _, c := range a.granted {
 		if c.state == Allocated {
 			m.acquire(c)
@@ -250,6 +251,7 @@ func (m *Cluster) fill(a *attempt, reply *wire.AllocateReply) {
 		m.acknowledge(c)
 	}
 	app.sent, app.finished = app.finished, nil
+	reply.Completed = make([]records.ContainerStatus, 0, len(app.sent))
 	for _, c := range app.sent {
 		if app.KeepContainers || c.ID.Attempt == a.ID {
 			reply.Completed = append(reply.Completed, c.completion())
