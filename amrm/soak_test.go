@@ -1,6 +1,7 @@
 package amrm_test
 
 import (
+	"bytes"
 	"fmt"
 	"runtime"
 	"testing"
@@ -31,7 +32,12 @@ func TestHeapAndGoroutinesAreFlatOverADayOfChurn(t *testing.T) {
 			var stats runtime.MemStats
 			runtime.GC()
 			runtime.ReadMemStats(&stats)
-			return int(stats.HeapAlloc), runtime.NumGoroutine()
+			stacks := make([]byte, 1<<20)
+			stacks = stacks[:runtime.Stack(stacks, true)]
+			// A node of the fake listens only once it has been called, which depends on the seed.
+			listeners := bytes.Count(stacks, []byte("(*Server).accept("))
+			require.LessOrEqual(t, listeners, len(cluster.Nodes())+2)
+			return int(stats.HeapAlloc), bytes.Count(stacks, []byte("synctest bubble")) - listeners
 		}
 		var heap, goroutines int
 		began := time.Now()
@@ -45,7 +51,8 @@ func TestHeapAndGoroutinesAreFlatOverADayOfChurn(t *testing.T) {
 		heapNow, goroutinesNow := measure()
 		t.Logf("in the last 18 hours the heap went from %d to %d bytes, and goroutines from %d to %d", heap, heapNow, goroutines, goroutinesNow)
 		require.Less(t, heapNow-heap, 128<<10, "6 bytes for each container")
-		require.LessOrEqual(t, goroutinesNow, goroutines+3, "one more for each restart would be 18")
+		require.Positive(t, goroutines)
+		require.Equal(t, goroutines, goroutinesNow)
 		require.Equal(t, []uint64{24, 24 * 60 * churnSize}, []uint64{rm.Stats().Resyncs, rm.Stats().Allocated})
 	})
 }
