@@ -50,7 +50,7 @@ func TestTheReasonIsShownOnceWhileTheQueuesAMLimitIsReached(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, yarntest.Config{AM: yarntest.RunFor(time.Hour, 0), Queues: []yarntest.Queue{{Name: "default", MaxAMPercent: 10}}})
 		s := job()
-		s.Resource.MemoryMB = 4096
+		s.AMResource.MemoryMB = 4096
 		r.submit(t, s)
 		var console strings.Builder
 		s.Console = &console
@@ -118,7 +118,7 @@ func TestListingsAndChanges(t *testing.T) {
 		require.Len(t, all(t, r.Queues(ctx)), 3)
 		_, err = r.Queue(ctx, "nowhere")
 		require.ErrorIs(t, err, appclient.ErrQueueNotFound)
-		require.Equal(t, all(t, app.Attempts(ctx))[0].Master, all(t, app.Containers(ctx))[0].ID)
+		require.Equal(t, all(t, app.Attempts(ctx))[0].AMContainer, all(t, app.Containers(ctx))[0].ID)
 
 		require.NoError(t, app.Move(ctx, "batch"))
 		deadline, err := app.SetDeadline(ctx, time.Now().Add(time.Minute))

@@ -46,10 +46,10 @@ type Submission struct {
 	// Launch is the AM's command and environment. The client's configuration is
 	// added to the latter, so that the AM needs no directory of it on its node.
 	Launch records.Launch
-	// Resource is the size of the AM's container. Memory and vcores left at zero are 1,024 MB and 1.
-	Resource records.Resource
-	// MasterNodeLabel is where the AM goes. Empty means NodeLabel.
-	MasterNodeLabel string
+	// AMResource is the size of the AM's container. Memory and vcores left at zero are 1,024 MB and 1.
+	AMResource records.Resource
+	// AMNodeLabel is where the AM goes. Empty means NodeLabel.
+	AMNodeLabel string
 
 	// MaxAttempts is how many times the AM may fail, up to the cluster's limit. Zero means the cluster's default.
 	MaxAttempts int32
@@ -119,13 +119,13 @@ func (c *Client) plan(s Submission, unmanaged bool) (*plan, error) {
 	case unmanaged && s.ShipKeytab:
 		return nil, errors.New("an unmanaged AM has no container to ship a keytab to")
 	}
-	if s.Resource.MemoryMB == 0 {
-		s.Resource.MemoryMB = defaultMemoryMB
+	if s.AMResource.MemoryMB == 0 {
+		s.AMResource.MemoryMB = defaultMemoryMB
 	}
-	if s.Resource.VCores == 0 {
-		s.Resource.VCores = 1
+	if s.AMResource.VCores == 0 {
+		s.AMResource.VCores = 1
 	}
-	if err := s.Resource.Validate(); err != nil {
+	if err := s.AMResource.Validate(); err != nil {
 		return nil, fmt.Errorf("the AM's size: %w", err)
 	}
 	if s.ACLs != (records.ACLs{}) {

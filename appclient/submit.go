@@ -47,8 +47,8 @@ func (c *Client) submit(ctx context.Context, p *plan) (*Application, error) {
 			return nil, fmt.Errorf("the AM's Retry.Window needs Hadoop 3.1: %w", records.ErrUnsupported)
 		}
 	}
-	if !p.unmanaged && !p.Resource.Fits(fresh.Max) {
-		return nil, fmt.Errorf("the AM's size %v exceeds the cluster's maximum %v: %w", p.Resource, fresh.Max, records.ErrInvalidRequest)
+	if !p.unmanaged && !p.AMResource.Fits(fresh.Max) {
+		return nil, fmt.Errorf("the AM's size %v exceeds the cluster's maximum %v: %w", p.AMResource, fresh.Max, records.ErrInvalidRequest)
 	}
 	app := c.Application(fresh.ID)
 	app.console, app.binary, app.own = newConsole(p.Console), p.binary, true
@@ -108,8 +108,8 @@ func (a *Application) prepare(ctx context.Context, p *plan) ([]byte, error) {
 	}
 	return wire.Wrap(wire.AppendSubmission, wire.Submission{
 		ID: a.id, Name: p.Name, Type: p.Type, Queue: p.Queue, Priority: p.Priority, Tags: c.tags(p.Tags),
-		Launch: wire.AppendLaunchContext(nil, spec), Resource: p.Resource,
-		NodeLabel: p.NodeLabel, MasterNodeLabel: p.MasterNodeLabel,
+		Launch: wire.AppendLaunchContext(nil, spec), Resource: p.AMResource,
+		NodeLabel: p.NodeLabel, AMNodeLabel: p.AMNodeLabel,
 		Unmanaged: p.unmanaged, KeepContainers: p.KeepContainers,
 		KeepTokens:  p.KeepTokens || p.sharesTokens(c.cfg.Identity),
 		MaxAttempts: p.MaxAttempts, AttemptWindow: p.AttemptWindow, Lifetime: p.Lifetime,

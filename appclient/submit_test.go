@@ -147,7 +147,7 @@ func TestBadSubmissionsAreRefusedBeforeAnyCall(t *testing.T) {
 	for want, change := range map[string]func(*appclient.Submission){
 		"longer than the 20":             func(s *appclient.Submission) { s.Type = strings.Repeat("x", 21) },
 		"may be negative":                func(s *appclient.Submission) { s.Lifetime = -1 },
-		"the AM's size":                  func(s *appclient.Submission) { s.Resource.MemoryMB = -1 },
+		"the AM's size":                  func(s *appclient.Submission) { s.AMResource.MemoryMB = -1 },
 		"invalid launch":                 func(s *appclient.Submission) { s.Launch.Args = nil },
 		"URL is malformed: invalid port": file(appclient.File{Source: "hdfs://nn:port/a"}),
 		"the AM's binary":                func(s *appclient.Submission) { s.Binary = "absent" },

@@ -152,7 +152,7 @@ func (f *taskFeed) next(ctx context.Context) (tasks []Task, done bool, err error
 func (f *taskFeed) read(ctx context.Context, tasks []Task, over bool) ([]Task, error) {
 	if f.master == (records.ContainerID{}) {
 		attempt, err := f.app.client.Attempt(ctx, f.attempt)
-		if f.master = attempt.Master; err != nil || f.master == (records.ContainerID{}) {
+		if f.master = attempt.AMContainer; err != nil || f.master == (records.ContainerID{}) {
 			return tasks, err
 		}
 	}

@@ -80,7 +80,7 @@ func TestAppClientSubmissionContextAndReports(t *testing.T) {
 	require.WithinDuration(t, r.Started.Add(time.Hour), r.Deadline, time.Minute)
 	require.Equal(t, 1, r.Usage.Containers)
 	require.Equal(t, records.Resource{MemoryMB: 256, VCores: 2}, r.Usage.Used)
-	require.Empty(t, r.Host+r.NodeLabel+r.MasterNodeLabel)
+	require.Empty(t, r.Host+r.NodeLabel+r.AMNodeLabel)
 
 	t.Run("listings", func(t *testing.T) {
 		filter := records.ApplicationFilter{
@@ -153,7 +153,7 @@ func TestAppClientSubmissionContextAndReports(t *testing.T) {
 
 		attempts := listAll(t, app.Attempts(ctx))
 		require.Len(t, attempts, 2)
-		require.Equal(t, []any{records.AttemptFailed, master.ID}, []any{attempts[0].State, attempts[0].Master})
+		require.Equal(t, []any{records.AttemptFailed, master.ID}, []any{attempts[0].State, attempts[0].AMContainer})
 		require.NoError(t, client.FailAttempt(ctx, second.ID.Attempt))
 		for r, err := range app.Watch(ctx) {
 			require.NoError(t, err)
@@ -194,7 +194,7 @@ func TestAppClientRejections(t *testing.T) {
 		want string
 	}{
 		"unknown queue":   {appclient.Submission{Queue: "nowhere"}, "unknown queue: nowhere"},
-		"unknown label":   {appclient.Submission{MasterNodeLabel: "nolabel"}, "nolabel"},
+		"unknown label":   {appclient.Submission{AMNodeLabel: "nolabel"}, "nolabel"},
 		"too many tags":   {appclient.Submission{Tags: strings.Split("abcdefghijk", "")}, "Too many applicationTags"},
 		"too much memory": {appclient.Submission{Resource: records.Resource{MemoryMB: 1 << 20}}, "exceeds the cluster's maximum"},
 	} {

@@ -62,7 +62,7 @@ func TestAppClientOnASecureHighlyAvailableCluster(t *testing.T) {
 
 		files := appclient.ParseFiles(dir+"/odd $name: 100%#a, hdfs:///user/alice/in%20place.txt#b,"+dir+"/tree", dir+"/env.ZIP#env")
 		app := submitScript(t, client, appclient.Submission{
-			Files: append(files, appclient.File{Name: "conf/memory", Content: []byte("memory\n")}), MasterNodeLabel: "masters",
+			Files: append(files, appclient.File{Name: "conf/memory", Content: []byte("memory\n")}), AMNodeLabel: "masters",
 		}, "cat a b tree/deep/leaf env/lib/x conf/memory; echo ready; sleep 600")
 		master, stdout := awaitMasterOutput(t, app)
 		require.Equal(t, "local\nremote\ndirectory\narchive\nmemory\nready\n", stdout)

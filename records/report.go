@@ -37,10 +37,10 @@ type ApplicationReport struct {
 	Queue   string
 	Tags    []string
 
-	Priority        int32
-	Unmanaged       bool
-	NodeLabel       string // the default for its containers
-	MasterNodeLabel string
+	Priority    int32
+	Unmanaged   bool
+	NodeLabel   string // the default for its containers
+	AMNodeLabel string
 
 	State       ApplicationState
 	FinalStatus FinalStatus
@@ -155,8 +155,8 @@ type AttemptReport struct {
 	ID          AttemptID
 	State       AttemptState
 	Diagnostics string
-	// Master is the ApplicationMaster's container; zero if it has none.
-	Master ContainerID
+	// AMContainer is the ApplicationMaster's container; zero if it has none.
+	AMContainer ContainerID
 
 	Host                string
 	RPCPort             int

@@ -72,9 +72,9 @@ type Submission struct {
 	Tags              []string
 	// Launch is an encoded ContainerLaunchContextProto. An unmanaged
 	// application has one too, for its ACLs and tokens.
-	Launch                     []byte
-	Resource                   records.Resource
-	NodeLabel, MasterNodeLabel string
+	Launch                 []byte
+	Resource               records.Resource
+	NodeLabel, AMNodeLabel string
 
 	Unmanaged, KeepContainers, KeepTokens bool
 
@@ -123,8 +123,8 @@ func AppendSubmission(b []byte, s Submission) []byte {
 	if s.Priority != 0 {
 		m.Priority = &pb.Priority{Priority: &s.Priority}
 	}
-	if s.MasterNodeLabel != "" {
-		row := AskRow{ID: -1, Count: 1, Name: AnyLocation, Resource: s.Resource, Label: &s.MasterNodeLabel}
+	if s.AMNodeLabel != "" {
+		row := AskRow{ID: -1, Count: 1, Name: AnyLocation, Resource: s.Resource, Label: &s.AMNodeLabel}
 		m.AmContainerResourceRequest = [][]byte{appendAskRow(nil, &row)}
 	}
 	if s.Lifetime > 0 {
@@ -172,7 +172,7 @@ func (r Reader) Submission() Submission {
 	}
 	for _, b := range m.AmContainerResourceRequest {
 		if row := r.Nested(b).askRow(); row.Name == AnyLocation {
-			s.Resource, s.MasterNodeLabel = row.Resource, orZero(row.Label)
+			s.Resource, s.AMNodeLabel = row.Resource, orZero(row.Label)
 		}
 	}
 	for _, t := range m.ApplicationTimeouts {

@@ -56,7 +56,7 @@ func AppendApplicationReport(b []byte, a ApplicationReport) []byte {
 		Priority:                    &pb.Priority{Priority: &a.Priority},
 		UnmanagedApplication:        &a.Unmanaged,
 		AppNodeLabelExpression:      new(cmp.Or(a.NodeLabel, labelNotSet)),
-		AmNodeLabelExpression:       new(cmp.Or(a.MasterNodeLabel, defaultPartition)),
+		AmNodeLabelExpression:       new(cmp.Or(a.AMNodeLabel, defaultPartition)),
 		YarnApplicationState:        new(int32(a.State)),
 		FinalApplicationStatus:      new(int32(a.FinalStatus)),
 		Diagnostics:                 &a.Diagnostics,
@@ -90,7 +90,7 @@ func (r Reader) ApplicationReport() ApplicationReport {
 		Priority:            m.GetPriority().GetPriority(),
 		Unmanaged:           m.GetUnmanagedApplication(),
 		NodeLabel:           available(m.GetAppNodeLabelExpression()),
-		MasterNodeLabel:     available(m.GetAmNodeLabelExpression()),
+		AMNodeLabel:         available(m.GetAmNodeLabelExpression()),
 		State:               records.ApplicationState(m.GetYarnApplicationState()),
 		FinalStatus:         records.FinalStatus(m.GetFinalApplicationStatus()),
 		Diagnostics:         available(m.GetDiagnostics()),
@@ -176,8 +176,8 @@ func AppendAttemptReport(b []byte, a records.AttemptReport) []byte {
 		StartTime:                   new(Millis(a.Started)),
 		FinishTime:                  new(Millis(a.Finished)),
 	}
-	if a.Master != (records.ContainerID{}) {
-		m.AmContainerId = AppendContainerID(nil, a.Master)
+	if a.AMContainer != (records.ContainerID{}) {
+		m.AmContainerId = AppendContainerID(nil, a.AMContainer)
 	}
 	return AppendGenerated(b, m)
 }
@@ -190,7 +190,7 @@ func (r Reader) AttemptReport() records.AttemptReport {
 		ID:                  r.Nested(m.ApplicationAttemptId).AttemptID(),
 		State:               records.AttemptState(m.GetYarnApplicationAttemptState()),
 		Diagnostics:         available(m.GetDiagnostics()),
-		Master:              r.Nested(m.AmContainerId).ContainerID(),
+		AMContainer:         r.Nested(m.AmContainerId).ContainerID(),
 		Host:                available(m.GetHost()),
 		RPCPort:             int(max(m.GetRpcPort(), 0)),
 		TrackingURL:         available(m.GetTrackingUrl()),

@@ -33,7 +33,7 @@ func TestClientMessagesRoundTrip(t *testing.T) {
 		wire.Submission{ID: app, Launch: []byte{}},
 		wire.Submission{
 			ID: app, Name: "n", Type: "t", Queue: "q", Priority: 3, Tags: []string{"a", "b"}, Launch: []byte{1},
-			Resource: gpus, NodeLabel: "x", MasterNodeLabel: "y", Unmanaged: true, KeepContainers: true, KeepTokens: true,
+			Resource: gpus, NodeLabel: "x", AMNodeLabel: "y", Unmanaged: true, KeepContainers: true, KeepTokens: true,
 			MaxAttempts: 4, AttemptWindow: time.Minute, Lifetime: time.Hour,
 			LogAggregation: records.LogAggregation{
 				Include: "1", Exclude: "2", RollingInclude: "3", RollingExclude: "4", Policy: "5", PolicyParameters: "6",
@@ -43,7 +43,7 @@ func TestClientMessagesRoundTrip(t *testing.T) {
 		wire.ApplicationReport{},
 		wire.ApplicationReport{AMRMToken: token,
 			ID: app, Attempt: attempt, User: "u", Name: "n", Type: "t", Queue: "q", Tags: []string{"a"}, Priority: 1,
-			Unmanaged: true, NodeLabel: "x", MasterNodeLabel: "y", State: records.ApplicationFinished,
+			Unmanaged: true, NodeLabel: "x", AMNodeLabel: "y", State: records.ApplicationFinished,
 			FinalStatus: records.Failed, Diagnostics: "d", Progress: 0.5, Host: "h", RPCPort: 9, TrackingURL: "p",
 			OriginalTrackingURL: "o", ClientToken: token, Started: at(1), Launched: at(2), Finished: at(3), Deadline: at(4),
 			LogAggregation: records.LogAggregationRunning,
@@ -52,7 +52,7 @@ func TestClientMessagesRoundTrip(t *testing.T) {
 				ClusterPercent: 4, Seconds: map[string]int64{"vcores": 5}, PreemptedSeconds: map[string]int64{"vcores": 6},
 			}})
 	requireWrapped(t, wire.AppendAttemptReport, wire.Reader.AttemptReport, records.AttemptReport{}, records.AttemptReport{
-		ID: attempt, State: records.AttemptRunning, Diagnostics: "d", Master: container, Host: "h", RPCPort: 1,
+		ID: attempt, State: records.AttemptRunning, Diagnostics: "d", AMContainer: container, Host: "h", RPCPort: 1,
 		TrackingURL: "p", OriginalTrackingURL: "o", Started: at(1), Finished: at(2),
 	})
 	requireWrapped(t, wire.AppendContainerReport, wire.Reader.ContainerReport, records.ContainerReport{
@@ -102,7 +102,7 @@ func TestUnwrapRefusesAnEmptyMessage(t *testing.T) {
 
 func FuzzClientMessages(f *testing.F) {
 	size := records.Resource{MemoryMB: 1}.With(records.GPU, 1)
-	f.Add(wire.AppendSubmission(nil, wire.Submission{Name: "n", MasterNodeLabel: "x", Lifetime: time.Hour, Resource: size}))
+	f.Add(wire.AppendSubmission(nil, wire.Submission{Name: "n", AMNodeLabel: "x", Lifetime: time.Hour, Resource: size}))
 	f.Add(wire.AppendApplicationReport(nil, wire.ApplicationReport{Deadline: time.UnixMilli(1), Usage: records.ApplicationUsage{Used: size}}))
 	f.Add(wire.AppendContainerReport(nil, records.ContainerReport{LogURL: "l"}))
 	f.Add(wire.AppendAttemptReport(nil, records.AttemptReport{Host: "h"}))

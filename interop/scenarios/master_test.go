@@ -70,7 +70,7 @@ func (am *master) own() records.ContainerID {
 	am.Helper()
 	attempt, err := am.client("alice").Attempt(am.Context(), am.attempt)
 	require.NoError(am, err)
-	return attempt.Master
+	return attempt.AMContainer
 }
 
 func (w *world) dial(cfg rpc.Config) *rpc.Client {

@@ -160,7 +160,7 @@ func (m *Cluster) accept(app *App) (rejection string, err error) {
 		return "", ioException.wrapped("%v", err)
 	}
 	if !app.Unmanaged && (!app.Direct || !app.placeless()) {
-		ask := wire.AskRow{Name: wire.AnyLocation, Resource: app.Resource, Label: new(cmp.Or(app.MasterNodeLabel, app.NodeLabel))}
+		ask := wire.AskRow{Name: wire.AnyLocation, Resource: app.Resource, Label: new(cmp.Or(app.AMNodeLabel, app.NodeLabel))}
 		if err := m.validateRow(app, ask, m.maximum(app)); err != nil {
 			return "", err
 		}

@@ -108,7 +108,7 @@ func (m *Cluster) askForMaster(a *attempt) {
 }
 
 func (app *App) masterLabel() string {
-	return cmp.Or(app.MasterNodeLabel, app.NodeLabel, app.queue.DefaultLabel)
+	return cmp.Or(app.AMNodeLabel, app.NodeLabel, app.queue.DefaultLabel)
 }
 
 // masterSize is what an AM counts for against its queue's limit for AMs.
@@ -146,7 +146,7 @@ func (m *Cluster) masterSpec(a *attempt) RunSpec {
 
 // launchMaster is the RM starting an AM in the container that it was granted.
 func (m *Cluster) launchMaster(a *attempt, c *container) {
-	a.Master, c.origin = c.ID, nil
+	a.AMContainer, c.origin = c.ID, nil
 	m.startTask(c, c.Container, a.app.Context, a.app.launch)
 	m.launched(a)
 }

@@ -62,7 +62,7 @@ func (m *Cluster) Report(user string, id records.ApplicationID) (wire.Applicatio
 func (m *Cluster) report(user string, app *App) (r wire.ApplicationReport) {
 	r.ApplicationReport = records.ApplicationReport{
 		ID: app.ID, User: app.User, Name: app.Name, Type: app.Type, Queue: app.Queue, Tags: slices.Clone(app.Tags),
-		Priority: app.Priority, Unmanaged: app.Unmanaged, NodeLabel: app.NodeLabel, MasterNodeLabel: app.MasterNodeLabel,
+		Priority: app.Priority, Unmanaged: app.Unmanaged, NodeLabel: app.NodeLabel, AMNodeLabel: app.AMNodeLabel,
 		State: app.state, FinalStatus: app.final, RPCPort: -1,
 		Started: app.started, Launched: app.launched, Finished: app.stopped, Deadline: app.deadline,
 	}
@@ -230,7 +230,7 @@ func (m *Cluster) FailAttempt(user string, id records.AttemptID) error {
 			return nil
 		}
 		// Nothing stops this AM, so its container is kept like any other.
-		if c := app.live[a.Master]; c != nil && app.KeepContainers && !a.State.Ended() {
+		if c := app.live[a.AMContainer]; c != nil && app.KeepContainers && !a.State.Ended() {
 			c.master, app.lastRun = false, nil
 		}
 		m.failAttempt(a, "Attempt failed by user.")

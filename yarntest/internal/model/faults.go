@@ -200,7 +200,7 @@ func (m *Cluster) KillAM(app *App, exit records.ExitStatus) {
 	m.onAttempt(app, "AM killed", func(a *attempt) {
 		const why = "the AM was killed"
 		a.dead = true
-		if c := app.live[a.Master]; c != nil {
+		if c := app.live[a.AMContainer]; c != nil {
 			m.force(c, exit, why)
 		} else {
 			m.masterEnded(a, exit, why)
