@@ -194,7 +194,8 @@ func TestAMRMRepliesAndReports(t *testing.T) {
 	j := registerMarkedJob(t, c, app, cfg, t.TempDir())
 	registration := j.Registration()
 	require.Equal(t, records.Resource{MemoryMB: 4096, VCores: 4}.With(records.GPU, 2), registration.MaxResource)
-	require.Equal(t, []any{"root.batch", acls, true}, []any{registration.Queue, registration.ACLs, registration.SchedulesVCores})
+	require.Regexp(t, `^(root\.)?batch$`, registration.Queue, "releases from 3.4 on give the whole path")
+	require.Equal(t, []any{acls, true}, []any{registration.ACLs, registration.SchedulesVCores})
 	require.ElementsMatch(t, []records.ResourceType{{Name: "memory-mb", Unit: "Mi"}, {Name: "vcores"}, {Name: records.GPU}}, registration.ResourceTypes)
 	require.ErrorContains(t, j.Check(amrm.Request{Profile: "default"}), "disabled")
 

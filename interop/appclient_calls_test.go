@@ -66,7 +66,7 @@ func TestAppClientSubmissionContextAndReports(t *testing.T) {
 	before := time.Now().Add(-time.Second)
 	app := submitScript(t, client, appclient.Submission{
 		Name: "näme", Type: "spindle-reports", Queue: "batch", Priority: 3, Tags: []string{"Nightly", "b"},
-		Resource: records.Resource{MemoryMB: 256, VCores: 2}, MaxAttempts: 3, AttemptWindow: time.Hour, Lifetime: time.Hour,
+		AMResource: records.Resource{MemoryMB: 256, VCores: 2}, MaxAttempts: 3, AttemptWindow: time.Hour, Lifetime: time.Hour,
 		LogAggregation: records.LogAggregation{Include: "std.*"},
 	}, `trap 'echo got TERM; exit 7' TERM; echo ready; sleep 600 & wait`)
 	master, _ := awaitMasterOutput(t, app)
@@ -196,7 +196,7 @@ func TestAppClientRejections(t *testing.T) {
 		"unknown queue":   {appclient.Submission{Queue: "nowhere"}, "unknown queue: nowhere"},
 		"unknown label":   {appclient.Submission{AMNodeLabel: "nolabel"}, "nolabel"},
 		"too many tags":   {appclient.Submission{Tags: strings.Split("abcdefghijk", "")}, "Too many applicationTags"},
-		"too much memory": {appclient.Submission{Resource: records.Resource{MemoryMB: 1 << 20}}, "exceeds the cluster's maximum"},
+		"too much memory": {appclient.Submission{AMResource: records.Resource{MemoryMB: 1 << 20}}, "exceeds the cluster's maximum"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.Launch.Shell, test.Files = "true", []appclient.File{{Name: "f", Content: []byte("x")}}
@@ -220,7 +220,7 @@ func TestAppClientLifetimeEndsTheApplication(t *testing.T) {
 func TestAppClientShowsWhyAnApplicationIsStuck(t *testing.T) {
 	client := submitter(t, cluster.Shared(t), "alice")
 	// The queue holds a fifth of 16 GB, so it has room for one such AM.
-	s := appclient.Submission{Queue: "small", Resource: records.Resource{MemoryMB: 3072}}
+	s := appclient.Submission{Queue: "small", AMResource: records.Resource{MemoryMB: 3072}}
 	awaitMasterOutput(t, submitScript(t, client, s, "echo ready; sleep 600"))
 	var console bytes.Buffer
 	s.Console = &console
@@ -326,7 +326,7 @@ func TestAppClientOnWhatOlderReleasesIgnore(t *testing.T) {
 	largest, err := client.MaxResource(t.Context())
 	require.NoError(t, err)
 	largest.MemoryMB++
-	_, err = client.Submit(t.Context(), appclient.Submission{Resource: largest, Launch: records.Launch{Shell: "true"}})
+	_, err = client.Submit(t.Context(), appclient.Submission{AMResource: largest, Launch: records.Launch{Shell: "true"}})
 	require.ErrorIs(t, err, records.ErrInvalidRequest)
 
 	app, err := client.Submit(t.Context(), appclient.Submission{Launch: records.Launch{Shell: "sleep 600", Retry: records.Retry{Max: 1, Window: time.Minute}}})

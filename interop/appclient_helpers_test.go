@@ -86,8 +86,8 @@ func lendAM(t testing.TB, c *cluster.Cluster, s appclient.Submission) (*lentApp,
 	cfg := submitterConfig(t, c, "alice")
 	a := &lentApp{client: submitterWith(t, cfg), settings: cfg.Conf, dir: t.TempDir()}
 	s.Name = t.Name()
-	if s.Resource.MemoryMB == 0 {
-		s.Resource.MemoryMB = 128
+	if s.AMResource.MemoryMB == 0 {
+		s.AMResource.MemoryMB = 128
 	}
 	s.Launch = records.Launch{
 		Shell: `cp "$HADOOP_TOKEN_FILE_LOCATION" "$1/new" && mv "$1/new" "$1/$CONTAINER_ID" && exec sleep 600`,

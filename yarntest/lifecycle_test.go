@@ -231,7 +231,7 @@ func TestSubmission(t *testing.T) {
 
 		_, err = client.Submit(t.Context(), appclient.Submission{Queue: "nowhere", Launch: work})
 		require.ErrorContains(t, err, "unknown queue: nowhere")
-		_, err = client.Submit(t.Context(), appclient.Submission{Resource: gb(99), Launch: work})
+		_, err = client.Submit(t.Context(), appclient.Submission{AMResource: gb(99), Launch: work})
 		require.ErrorContains(t, err, "8192")
 	})
 }

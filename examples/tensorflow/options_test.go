@@ -54,7 +54,7 @@ func TestEveryFlagOfHopsReachesTheSubmission(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t,
 		[]any{"q", "gpu", int32(4), time.Minute, int32(3), 5 * time.Second, true, "<memory:192, vCores:2>"},
-		[]any{s.Queue, s.NodeLabel, s.Priority, s.Lifetime, s.MaxAttempts, s.AttemptWindow, s.KeepContainers, s.Resource.String()})
+		[]any{s.Queue, s.NodeLabel, s.Priority, s.Lifetime, s.MaxAttempts, s.AttemptWindow, s.KeepContainers, s.AMResource.String()})
 	require.Regexp(t, `^--am_jar is ignored.*--hdfs_user is ignored.*--log_properties is ignored`, strings.Join(o.notes, " "))
 }
 

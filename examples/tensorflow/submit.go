@@ -50,7 +50,7 @@ func submit(ctx context.Context, o *options) error {
 		return err
 	}
 	if o.given["am_memory"] || o.given["am_vcores"] {
-		if s.Resource, err = fitMaster(ctx, client, s.Resource); err != nil {
+		if s.AMResource, err = fitMaster(ctx, client, s.AMResource); err != nil {
 			return err
 		}
 	}
@@ -112,10 +112,10 @@ func (o *options) submission(files []appclient.File) (appclient.Submission, erro
 		NodeLabel: o.label,
 		Lifetime:  seconds(o.lifetimeS),
 
-		Binary:   o.binary,
-		Launch:   records.Launch{Args: []string{asMaster}, Stdout: "AppMaster.stdout", Stderr: "AppMaster.stderr"},
-		Resource: records.Resource{MemoryMB: int64(o.amMemory), VCores: int32(o.amVCores)},
-		Files:    append(files, appclient.File{Name: jobFile, Content: encoded}),
+		Binary:     o.binary,
+		Launch:     records.Launch{Args: []string{asMaster}, Stdout: "AppMaster.stdout", Stderr: "AppMaster.stderr"},
+		AMResource: records.Resource{MemoryMB: int64(o.amMemory), VCores: int32(o.amVCores)},
+		Files:      append(files, appclient.File{Name: jobFile, Content: encoded}),
 
 		MaxAttempts:    int32(o.attempts),
 		AttemptWindow:  time.Duration(max(o.attemptWindowMS, 0)) * time.Millisecond,

@@ -90,7 +90,7 @@ func badSubmissionsAreRefused(w *world) {
 	}
 	_, err := w.client("alice").Application(id).Report(w.Context())
 	w.refused(err, yarnPackage+"ApplicationNotFoundException", "doesn't exist in RM")
-	w.refused(w.refusal("erin", appclient.Submission{Queue: "tiny", Resource: mb(2048)}), badResource, "greater than maximum allowed allocation")
+	w.refused(w.refusal("erin", appclient.Submission{Queue: "tiny", AMResource: mb(2048)}), badResource, "greater than maximum allowed allocation")
 }
 
 // isShutOut asserts that an attempt is over, on its old connection and on a new one.

@@ -154,7 +154,7 @@ func unusableQueuesRejectApplications(w *world) {
 }
 
 func anAMWaitsForTheQueuesLimitOnAMs(w *world) {
-	s := appclient.Submission{Queue: "tiny", Resource: mb(1024)}
+	s := appclient.Submission{Queue: "tiny", AMResource: mb(1024)}
 	first := w.submit("erin", s)
 	w.standIn(first, 1)
 	second := w.submit("erin", s)

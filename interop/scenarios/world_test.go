@@ -127,7 +127,7 @@ func (w *world) client(user string) *appclient.Client {
 // submit submits a managed application, by default with an idle AM.
 func (w *world) submit(user string, s appclient.Submission) *appclient.Application {
 	w.Helper()
-	s.Resource = cmp.Or(s.Resource, mb(512))
+	s.AMResource = cmp.Or(s.AMResource, mb(512))
 	if s.Launch.Shell == "" {
 		s.Launch = w.idleMaster()
 	}
