@@ -258,6 +258,9 @@ func TestConfRacksAgreeWithJavaCore(t *testing.T) {
 		require.NoError(t, err)
 		racks, _ := c.Racks().Resolve(t.Context(), hosts) // the table has a bad line
 		java := cluster.Output(t, cluster.Java(t, "ReadConf", append([]string{"-racks", dir}, hosts...)...))
+		if !cluster.AtLeast(3, 4) { // a known difference: these keep a doubled slash
+			java = strings.ReplaceAll(java, "//", "/")
+		}
 		require.Equal(t, strings.Fields(java), racks)
 		require.Contains(t, []string{"/dc/127.0.0.1", "/by-address"}, racks[0])
 	}
