@@ -2,6 +2,7 @@ package records
 
 import (
 	"errors"
+	"io/fs"
 	"slices"
 	"strings"
 )
@@ -43,8 +44,20 @@ func (e *RemoteError) Unwrap() error {
 
 // Is reports whether target is the sentinel for e's class.
 func (e *RemoteError) Is(target error) bool {
-	var s *sentinel
-	return errors.As(target, &s) && slices.Contains(s.classes, e.name())
+	if errors.Is(target, fs.ErrPermission) {
+		target = ErrAccessDenied
+	}
+	s, ok := errors.AsType[*sentinel](target)
+	return ok && slices.Contains(s.classes, e.kind())
+}
+
+// kind is e's class, unless that says too little: ClientRMService refuses a
+// user who may not view an application with a plain YarnException.
+func (e *RemoteError) kind() string {
+	if e.name() == "YarnException" && strings.Contains(e.Message, "does not have privilege to see") {
+		return "AccessControlException"
+	}
+	return e.name()
 }
 
 func (e *RemoteError) name() string { return e.Class[strings.LastIndexAny(e.Class, ".$")+1:] }
@@ -94,7 +107,7 @@ var (
 	ErrInvalidToken = remote("invalid token", "InvalidToken")
 	// ErrAuthentication means that the SASL exchange failed, as with a wrong password.
 	ErrAuthentication = remote("authentication failed", "SaslException", "AuthenticationException")
-	// ErrAccessDenied means that the caller may not do this.
+	// ErrAccessDenied means that the caller may not do this. Such an error also matches [fs.ErrPermission].
 	ErrAccessDenied = remote("access denied", "AccessControlException", "AuthorizationException")
 
 	// ErrStandby means that the daemon is not the active one.
