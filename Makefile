@@ -1,4 +1,4 @@
-# Each target installs what it needs, given Go, a JDK, Maven and Python.
+# Each target installs what it needs, given Go 1.27, JDK 25, Maven 3.10 and the Python in .python-version.
 #
 #   make test           the tests that need only Go, plainly and under the race detector
 #   make lint           linters and type checks

@@ -22,6 +22,7 @@ import (
 
 	"github.com/spindle-yarn/spindle/internal/identity"
 	"github.com/spindle-yarn/spindle/internal/writable"
+	"github.com/spindle-yarn/spindle/interop/cluster"
 	"github.com/spindle-yarn/spindle/records"
 	"github.com/spindle-yarn/spindle/security"
 )
@@ -127,6 +128,7 @@ func (c secureCluster) checkForSecrets(t *testing.T) {
 		}
 	}
 	require.Subset(t, slices.Collect(maps.Keys(searched)), []string{"launch_container.sh", "stdout", "stderr", "submitters.log", "kdc.log"})
-	require.Len(t, logged, 2, "both the NameNode and the DataNode log their requests")
+	require.True(t, logged[false], "the DataNode logs its requests")
+	require.Equal(t, cluster.AtLeast(3, 4), logged[true], "so does the NameNode, from Hadoop 3.4 on")
 	t.Logf("searched %d files for %d secrets", len(texts), len(secrets))
 }
