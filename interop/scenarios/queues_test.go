@@ -95,9 +95,10 @@ func headroomHasEveryResource(w *world) {
 	assert.Equal(w, size(1024, 1), am.last.Headroom)
 }
 
-func anUnmanagedAMHasNoHeadroomBeforeItAsks(w *world) {
+func anUnmanagedAMIsSureOfHeadroomOnlyOnceItAsks(w *world) {
 	am := w.master()
-	w.headroom([]*master{am}, 0)
+	time.Sleep(quiet)
+	assert.Contains(w, []int64{0, 3072}, am.beat().Headroom.MemoryMB, "none on 3.5.0 and the fake, and all of it on 3.3.6")
 	am.get(anywhere(1, mb(512)))
 	w.headroom([]*master{am}, 2560)
 }

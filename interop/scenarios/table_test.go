@@ -46,7 +46,7 @@ var table = []setup{
 
 		headroomUnderAUserLimit,
 		headroomInNestedQueues,
-		anUnmanagedAMHasNoHeadroomBeforeItAsks,
+		anUnmanagedAMIsSureOfHeadroomOnlyOnceItAsks,
 		theUserLimitFactorCapsOneUser,
 		mappingsChooseQueuesForUsersAndGroups,
 		submitACLsAreEnforced,
