@@ -113,6 +113,9 @@ func TestAnIOExceptionHasTheSameHeartbeatSentAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var requests []wire.AllocateRequest
 		rm := register(t, (&stubRM{allocate: func(request *wire.AllocateRequest, _ *wire.AllocateReply) error {
+			if len(requests) == 4 {
+				return nil // the test may be reading them
+			}
 			if requests = append(requests, *request); len(requests) < 4 {
 				return &records.RemoteError{Class: "java.io.IOException"}
 			}
