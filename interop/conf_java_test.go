@@ -111,6 +111,9 @@ func requireConfAgrees(t *testing.T, keys []string, cases map[string]confFiles, 
 }
 
 func TestConfAgreesWithJavaOnAwkwardFilesCore(t *testing.T) {
+	if !cluster.AtLeast(3) {
+		t.Skip("conf reads files as Hadoop 3 does, whose variables and durations differ from Hadoop 2's")
+	}
 	t.Setenv("SPINDLE_SET", "set")
 	t.Setenv("SPINDLE_EMPTY", "")
 	encoded := func(declared string, e encoding.Encoding, value string) confFiles {

@@ -196,10 +196,13 @@ func (n *nodes) copy(ctx context.Context, c *cursor, src Source, name string) er
 // readHeader reads the lines that LogToolUtils puts before a log, and returns the whole log's length.
 func readHeader(r *bufio.Reader) (int64, error) {
 	length := int64(-1)
-	for range maxHeaderLines {
+	for i := range maxHeaderLines {
 		line, err := r.ReadSlice('\n')
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
 			return 0, err
+		}
+		if i == 0 && strings.HasPrefix(string(line), "End of LogType:") { // Hadoop 2 gives an empty log no header
+			return 0, nil
 		}
 		if number, ok := strings.CutPrefix(string(line), "LogLength:"); ok {
 			if length, err = strconv.ParseInt(strings.TrimSpace(number), 10, 63); err != nil {
